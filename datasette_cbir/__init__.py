@@ -1,0 +1,1 @@
+"""Search a photo collection by what the pictures look like."""
