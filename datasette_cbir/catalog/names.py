@@ -1,0 +1,41 @@
+"""The names of a catalog's tables."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+DEFAULT_TABLE = "images"
+
+
+class Part(StrEnum):
+    """The side tables of a catalog over `T`, by what follows `T` in their names."""
+
+    FEATURES = "_cbir"
+    PALETTE = "_cbir_palette"
+    THUMBNAILS = "_cbir_thumbnails"
+    FAILURES = "_cbir_failures"
+    FILES = "_cbir_files"
+    SOURCES = "_cbir_sources"
+    CHANGES = "_cbir_changes"
+    INFO = "_cbir_info"
+
+
+def quote(name: str) -> str:
+    """An SQL identifier. Backticks, since SQLite reads a missing "name" as a string."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Where a catalog's tables are. Each property is ready to put in SQL."""
+
+    name: str
+    schema: str = "main"
+
+    def sql(self, part: Part | str = "") -> str:
+        """The described table, or one of its side tables."""
+        return f"{quote(self.schema)}.{quote(self.name + part)}"
+
+    @property
+    def side_names(self) -> list[str]:
+        """The plain names of the side tables."""
+        return [self.name + part for part in Part]
