@@ -56,16 +56,19 @@ class Pixels:
         """The views of a Pillow image or an array, reduced as ingest reduces a file."""
         return image if isinstance(image, Pixels) else cls(as_image(image))
 
-    @cached_property
-    def _small(self) -> tuple[RgbGrid, Mask]:
+    def _shrunk(self, resample: Image.Resampling) -> Image.Image:
         width, height = self.image.size
         scale = SMALL_SIDE / max(width, height)
         if scale >= 1:
-            return split_alpha(self.image)
-        if scale == 0.5:
-            return split_alpha(self.image.reduce(2))
+            return self.image
+        if scale == 0.5 and resample == Image.Resampling.BOX:
+            return self.image.reduce(2)
         size = max(1, round(width * scale)), max(1, round(height * scale))
-        return split_alpha(self.image.resize(size, Image.Resampling.BOX))
+        return self.image.resize(size, resample)
+
+    @cached_property
+    def _small(self) -> tuple[RgbGrid, Mask]:
+        return split_alpha(self._shrunk(Image.Resampling.BOX))
 
     @property
     def rgb(self) -> RgbGrid:
@@ -82,8 +85,24 @@ class Pixels:
         """(n, 3): the visible pixels of `rgb`. Empty when nothing is visible."""
         return self.rgb.reshape(-1, 3) if self.image.mode == "RGB" else self.rgb[self.visible]
 
+    @cached_property
+    def sample(self) -> Colors:
+        """(n, 3): like `colors`, but picked from `image` unmixed, so that none is invented."""
+        if self.image.mode == "RGB":
+            return np.array(self._shrunk(Image.Resampling.NEAREST)).reshape(-1, 3)
+        rgb, visible = split_alpha(self.image)
+        return rgb[visible]
+
     def shared(self, compute: Callable[["Pixels"], Result]) -> Result:
         """`compute(self)`, done once: for work that several features have in common."""
         if compute not in self._shared:
             self._shared[compute] = compute(self)
         return self._shared[compute]
+
+
+def visible_colors(image: ImageLike | Pixels) -> Colors:
+    """The pixels of a picture that color features count. There is at least one."""
+    colors = Pixels.of(image).sample
+    if not len(colors):
+        raise PictureError("The picture has no visible pixels")
+    return colors
