@@ -26,6 +26,10 @@ class Damaged(Exception):
     """The file contradicts its own format."""
 
 
+class TooManyParts(Exception):
+    """The file has far more records, tiles or scans than its picture can need."""
+
+
 def check_pixels(size: Size, max_pixels: int) -> None:
     width, height = size
     if width * height > max_pixels:
@@ -37,7 +41,7 @@ def check_pixels(size: Size, max_pixels: int) -> None:
     raise PictureTooLarge(f"The picture is {width:,} by {height:,}, past the limit of {limit}")
 
 
-class Source:
+class Source(io.IOBase):
     """A file's bytes, with the limits that it is read under.
 
     Parsers written in Python take time by the read, so reads are counted: a file of millions of
@@ -51,7 +55,6 @@ class Source:
         elif not data.seekable():
             data = io.BytesIO(data.read(max_bytes + 1))
         self.stream: BinaryIO = data
-        self.seek, self.tell = data.seek, data.tell
         self.max_pixels = max_pixels
         self.length = data.seek(0, io.SEEK_END)
         self._reads_left = SPARE_READS + max_pixels // PIXELS_PER_READ
@@ -60,13 +63,19 @@ class Source:
         if self.length > max_bytes:
             raise PictureTooLarge(f"The file is past the limit of {max_bytes:,} bytes")
 
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self.stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self.stream.tell()
+
     def read(self, count: int = -1) -> bytes:
         """Up to `count` bytes. Asking for more at the end of the file is an error."""
         self._reads_left -= 1
         if self._reads_left < 0:
-            raise PictureTooLarge("The file has too many parts")
+            raise TooManyParts
         data = self.stream.read(min(count, self.length))
-        if count > 0 and not data:
+        if not data and self.tell() >= self.length:
             raise CutShort
         return data
 

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 from PIL import Image
 from PIL.ExifTags import Base
 
-from ..errors import CbirError, PictureError
+from ..errors import CbirError, PictureError, PictureTooLarge
 from .formats import identify
-from .limits import MAX_PIXELS, CutShort, Source, check_pixels
+from .limits import MAX_PIXELS, CutShort, Source, TooManyParts, check_pixels
 from .metadata import Metadata, read_metadata
 from .scope import own_limits
 from .shrink import shrink, shrink_bytes, turn_for
@@ -100,6 +100,8 @@ def _decoding(name: str, max_pixels: int) -> Iterator[None]:
         raise
     except CutShort:
         raise PictureError(f"The {name} data is cut short") from None
+    except TooManyParts:
+        raise PictureTooLarge(f"The {name} data has too many parts") from None
     except Exception as error:
         # Only the system's errors have a number. EINVAL is a seek to where the file pointed.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):

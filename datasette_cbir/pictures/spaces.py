@@ -16,7 +16,9 @@ from .modes import strips
 Floats = NDArray[np.floating]
 Primaries = tuple[float, ...]  # x and y of white, red, green and blue
 Curve = float | Literal["srgb", "pq", "hlg"]  # a number is the exponent that gives light
+Bias = tuple[float, float, float]  # a decoder's known error in R, G and B, in 8-bit levels
 
+NO_BIAS = (0, 0, 0)
 D65 = (0.3127, 0.3290)
 BT709 = (*D65, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060)
 SMPTE170 = (*D65, 0.630, 0.340, 0.310, 0.595, 0.155, 0.070)
@@ -51,20 +53,23 @@ PQ_PEAK, HLG_PEAK = 10_000, 1000
 HLG_GAMMA = 1.2
 KNEE = 0.5  # HDR light is kept as it is up to this share of white, and rolled off above
 SRGB_STEPS = 8191
+CHANNELS = np.arange(3)
 
 
 @dataclass(frozen=True)
 class Space:
     primaries: Primaries = BT709
     curve: Curve = "srgb"
+    bias: Bias = NO_BIAS
 
     def to_srgb(self, image: Image.Image) -> Image.Image:
         """An image in this space, as an RGB image in sRGB. Colors outside sRGB are clipped."""
-        light = _light(np.linspace(0, 1, 256), self.curve).astype(np.float32)
+        signal = ((np.arange(256)[:, None] - self.bias) / 255).clip(0, 1)
+        light = _light(signal, self.curve).astype(np.float32)
         matrix = np.linalg.solve(_to_cones(BT709), _to_cones(self.primaries)).astype(np.float32)
         result = Image.new("RGB", image.size)
         for box in strips(image.size):
-            rgb = light[np.asarray(image.crop(box).convert("RGB"))] @ matrix.T
+            rgb = light[np.asarray(image.crop(box).convert("RGB")), CHANNELS] @ matrix.T
             if self.curve in HDR_CURVES.values():
                 rgb = _tone_map(rgb.clip(0), self.curve)
             steps = np.rint(rgb.clip(0, 1) * SRGB_STEPS).astype(np.uint16)
@@ -76,12 +81,14 @@ SRGB = Space()
 ADOBE_RGB = Space((*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 563 / 256)
 
 
-def coded_space(primaries: int, transfer: int) -> Space:
+def coded_space(primaries: int, transfer: int, bias: Bias) -> Space:
     if primaries not in PRIMARIES or transfer not in CURVES:
         raise PictureError(
             f"The color space (primaries {primaries}, transfer {transfer}) is not supported"
         )
-    return Space(PRIMARIES[primaries], CURVES[transfer])
+    return Space(
+        PRIMARIES[primaries], CURVES[transfer], bias if transfer in HDR_CURVES else NO_BIAS
+    )
 
 
 def png_space(gamma: float | None, chromaticity: Primaries | None) -> Space:

@@ -10,7 +10,7 @@ from PIL import Image, ImageCms
 
 from .metadata import says_adobe_rgb
 from .modes import Step, in_mode
-from .spaces import ADOBE_RGB, HDR_CURVES, SRGB, Space, coded_space, png_space
+from .spaces import ADOBE_RGB, HDR_CURVES, NO_BIAS, SRGB, Bias, Space, coded_space, png_space
 from .tags import Directory
 
 Info = Mapping[Any, Any]  # under the names that Pillow and pillow-heif give in `Image.info`
@@ -19,6 +19,12 @@ MAX_PROFILE_BYTES = 8_000_000
 CACHED_PROFILES = 16
 IS_HIDDEN = [255] + [0] * 255
 PROBE_LEVELS = np.arange(0, 256, 15, dtype=np.uint8)
+
+
+def coded_info(primaries: int, transfer: int, bias: Bias = NO_BIAS) -> Info:
+    """H.273's codes as pillow-heif gives them, for formats whose readers do not."""
+    codes = {"color_primaries": primaries, "transfer_characteristics": transfer, "bias": bias}
+    return {"nclx_profile": codes}
 
 
 def to_srgb(image: Image.Image, info: Info, tags: Directory) -> Image.Image:
@@ -49,7 +55,8 @@ def _converter(mode: str, info: Info, tags: Directory) -> Step:
 
 def _stated_space(info: Info, tags: Directory) -> Space:
     if codes := info.get("nclx_profile"):
-        return coded_space(codes["color_primaries"], codes["transfer_characteristics"])
+        bias = codes.get("bias", NO_BIAS)
+        return coded_space(codes["color_primaries"], codes["transfer_characteristics"], bias)
     if "srgb" in info:
         return SRGB
     if "gamma" in info or "chromaticity" in info:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from ...errors import PictureTooLarge
-from ..limits import CutShort, Damaged, Size, Source
+from ..limits import CutShort, Damaged, Size, Source, TooManyParts
 
 BOX_HEADER = struct.Struct(">I4s")
 FULL_BOX_BYTES = 4  # a version and flags
@@ -23,6 +22,8 @@ class Items:
     """Of every picture, tile and plane."""
     codes: tuple[int, int] | None
     """The primaries and transfer of the primary picture."""
+    bits: int
+    """Of the primary picture's samples."""
 
 
 def read_items(source: Source) -> Items:
@@ -30,14 +31,16 @@ def read_items(source: Source) -> Items:
     groups = dict(_boxes(meta.get(b"iprp", b"")))
     properties = [(b"", b""), *_boxes(groups.get(b"ipco", b""))]  # They are numbered from 1.
     primary = int.from_bytes(meta.get(b"pitm", b"")[FULL_BOX_BYTES:])
-    sizes, codes = [], None
+    sizes, codes, bits = [], None, 8
     for item, index in islice(_associations(groups.get(b"ipma", bytes(8))), MAX_ASSOCIATIONS):
         kind, contents = properties[index]
         if kind == b"ispe":
             sizes.append(struct.unpack_from(">II", contents, FULL_BOX_BYTES))
         elif item == primary and kind == b"colr" and contents.startswith(b"nclx"):
             codes = struct.unpack_from(">HH", contents, len(b"nclx"))
-    return Items(sizes, codes)
+        elif item == primary and kind == b"pixi":
+            bits = contents[-1]
+    return Items(sizes, codes, bits)
 
 
 def _meta(source: Source) -> bytes:
@@ -56,7 +59,7 @@ def _meta(source: Source) -> bytes:
         has_pixels |= kind == b"mdat"
         if kind == b"meta":
             if length > MAX_META_BYTES:
-                raise PictureTooLarge("The file has too many parts")
+                raise TooManyParts
             meta = source.take(position - source.tell())
     return meta
 
@@ -72,7 +75,7 @@ def _boxes(data: bytes) -> Iterator[Box]:
             length, start = int.from_bytes(data[start : start + 8]), start + 8
         position = max(start, position + length) if length else len(data)
         yield kind, data[start:position]
-    raise PictureTooLarge("The file has too many parts")
+    raise TooManyParts
 
 
 def _associations(ipma: bytes) -> Iterator[tuple[int, int]]:

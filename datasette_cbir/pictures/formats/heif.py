@@ -4,12 +4,14 @@ import io
 import math
 import re
 
+from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 
-from ...errors import PictureTooLarge
-from ..limits import Source, check_pixels
+from ..limits import Source, TooManyParts, check_pixels
 from ..metadata import read_orientation
 from ..shrink import fit
+from ..spaces import NO_BIAS
+from ..srgb import coded_info
 from ..tags import exif_directory
 from .base import Opened, image_bytes, import_extra, loader
 from .boxes import Items, read_items
@@ -21,6 +23,9 @@ DECODER_BYTES_PER_PIXEL = 10
 EXIF_ITEM = re.compile(rb"(infe\x02.{7}|infe\x03.{9})Exif", re.DOTALL)
 EXIF_START = re.compile(rb"\0\0(II\*\0|MM\0\*)")
 MAX_EXIF_BYTES = 1 << 20
+# libavif reaches 8 bits by cutting the low bits off both chroma planes, which takes 3/8 of a level
+# from each. This is that loss in R, G and B. HDR's steep curves would make a green cast of it.
+DEEP_AVIF_BIAS = (-0.55, 0.28, -0.71)
 
 
 def open_avif(source: Source, side: int | None) -> Opened:
@@ -34,9 +39,8 @@ def open_avif(source: Source, side: int | None) -> Opened:
     start = EXIF_START.search(data) if has_exif else None
     tags = exif_directory(start and data[start.start(1) : start.end() + MAX_EXIF_BYTES])
     if items.codes:
-        names = "color_primaries", "transfer_characteristics"
-        image.info["nclx_profile"] = dict(zip(names, items.codes, strict=True))
-    peak = image_bytes(image) + DECODER_BYTES_PER_PIXEL * math.prod(image.size) + source.length
+        image.info |= coded_info(*items.codes, DEEP_AVIF_BIAS if items.bits > 8 else NO_BIAS)
+    peak = _peak_bytes(image, source)
     return Opened(image.size, loader(image), image.size, peak, tags, orientation)
 
 
@@ -47,8 +51,12 @@ def open_heic(source: Source, side: int | None) -> Opened:
     image = pillow_heif.HeifImageFile(io.BytesIO(source.start()))
     size = image.size
     image.draft(None, fit(size, side))
-    peak = image_bytes(image) + DECODER_BYTES_PER_PIXEL * math.prod(image.size) + source.length
+    peak = _peak_bytes(image, source)
     return Opened(size, loader(image), image.size, peak, exif_directory(image.info.get("exif")))
+
+
+def _peak_bytes(image: Image.Image, source: Source) -> int:
+    return image_bytes(image) + DECODER_BYTES_PER_PIXEL * math.prod(image.size) + 2 * source.length
 
 
 def _checked_items(source: Source) -> Items:
@@ -56,5 +64,5 @@ def _checked_items(source: Source) -> Items:
     for size in items.sizes:
         check_pixels(size, source.max_pixels)
     if sum(map(math.prod, items.sizes)) > MAX_PLANES * source.max_pixels:
-        raise PictureTooLarge("The file has too many parts")
+        raise TooManyParts
     return items

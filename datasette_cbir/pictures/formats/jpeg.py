@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from PIL.JpegImagePlugin import JpegImageFile
 
-from ...errors import PictureError, PictureTooLarge
-from ..limits import Damaged, Source
+from ...errors import PictureError
+from ..limits import Damaged, Source, TooManyParts
 from ..metadata import read_orientation
 from ..shrink import fit
 from ..tags import EXIF_PREFIX, exif_directory
@@ -88,6 +88,6 @@ def _blocks(source: Source, header: bytes) -> Iterator[bytes]:
         block = source.read(BLOCK_BYTES)
         scans += block.count(START_OF_SCAN)
         if scans > MAX_SCANS:
-            raise PictureTooLarge(f"The JPEG data is past the limit of {MAX_SCANS} scans")
+            raise TooManyParts
         yield block
     yield LOOKAHEAD

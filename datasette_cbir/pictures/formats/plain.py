@@ -33,7 +33,13 @@ def open_bmp(source: Source, side: int | None) -> Opened:
 
 def _open(reader: type[ImageFile], source: Source, copies: int) -> Opened:
     source.seek(0)
-    image = reader(cast(IO[bytes], source))
+    try:
+        image = reader(cast(IO[bytes], source))
+    except (OSError, SyntaxError):
+        # WebP's reader starts by reading the whole file. The others read only what they need.
+        if reader is not WebPImageFile and source.tell() >= source.length:
+            raise CutShort from None
+        raise
     tags = exif_directory(image.info.get("exif"))
     orientation = read_orientation(tags, image.info.get("xmp"))
     peak = copies * image_bytes(image) + 2 * source.length

@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from ..limits import CutShort, Damaged, Source, check_pixels
 from ..metadata import read_orientation
-from ..srgb import MAX_PROFILE_BYTES
+from ..srgb import MAX_PROFILE_BYTES, coded_info
 from ..tags import exif_directory
 from .base import BLOCK_BYTES, Fed, Opened, image_bytes, loader
 
@@ -49,10 +49,7 @@ def open_png(source: Source, side: int | None) -> Opened:
         raise Damaged
     image.blocks = _blocks(source, pixels)
     if codes := chunks.get(b"cICP"):
-        image.info["nclx_profile"] = {
-            "color_primaries": codes[0],
-            "transfer_characteristics": codes[1],
-        }
+        image.info |= coded_info(codes[0], codes[1])
     elif b"iCCP" in chunks:
         image.info["icc_profile"] = _unpack(chunks[b"iCCP"])
     if "transparency" in image.info and chunks[b"IHDR"][8:10] == RGB_16:

@@ -1,14 +1,15 @@
 """Camera RAW, through the preview that the camera made of it."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import Base
 
-from ..limits import CutShort, Size, Source, check_pixels
+from ..limits import CutShort, Damaged, Size, Source, check_pixels
 from ..tags import Directory, first_directory
 from .base import Opened, image_bytes, import_extra
 from .jpeg import open_jpeg
@@ -29,6 +30,7 @@ REDUCED = 1
 
 ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's number for each of LibRaw's
 MIN_PREVIEW_SIDE = 384
+SRGB_CURVE = (2.4, 12.92)
 DEVELOPING_BYTES_PER_PIXEL = 24
 
 
@@ -52,27 +54,36 @@ def _is_sensor_data(tags: Directory) -> bool:
 def open_raw(source: Source, side: int | None) -> Opened:
     rawpy = import_extra("raw")
     tags = first_directory(source.stream)
-    with rawpy.RawPy() as raw:
-        try:
-            raw.open_buffer(io.BytesIO(source.start()))
-        except rawpy.LibRawIOError:
-            raise CutShort from None
+    with _libraw(rawpy, source) as raw:
         sizes = raw.sizes
         size = sizes.width, sizes.height
         check_pixels((sizes.raw_width, sizes.raw_height), source.max_pixels)
         opened = None
-        with suppress(rawpy.LibRawError):
+        with suppress(rawpy.LibRawError, NotImplementedError, CutShort, Damaged):
             opened = _open_preview(raw.extract_thumb().data, source, side, tags)
     if opened is None or max(opened.size) < min(MIN_PREVIEW_SIDE, max(size)):
         opened = _open_sensor_data(rawpy, source, size, side, tags)
     return replace(opened, size=size, orientation=ORIENTATIONS[sizes.flip & 7])
 
 
+@contextmanager
+def _libraw(rawpy: Any, source: Source) -> Iterator[Any]:
+    try:
+        with rawpy.imread(io.BytesIO(source.start())) as raw:
+            yield raw
+    except rawpy.LibRawIOError:
+        raise CutShort from None
+
+
+def _as_image(samples: Any) -> Image.Image:
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+
+
 def _open_preview(data: Any, source: Source, side: int | None, tags: Directory) -> Opened:
     if isinstance(data, bytes):
         opened = open_jpeg(Source(data, source.max_pixels), side)
         return replace(opened, tags=tags or opened.tags)
-    image = Image.fromarray(data.squeeze(2) if data.shape[2] == 1 else data)
+    image = _as_image(data)
     return Opened(image.size, lambda: image, image.size, image_bytes(image), tags)
 
 
@@ -83,10 +94,11 @@ def _open_sensor_data(
     half = side is not None and 2 * side <= max(size)
 
     def develop() -> Image.Image:
-        with rawpy.imread(io.BytesIO(source.start())) as raw:
-            srgb_curve = (2.4, 12.92)
-            rgb = raw.postprocess(half_size=half, use_camera_wb=True, user_flip=0, gamma=srgb_curve)
-        return Image.fromarray(rgb.squeeze(2) if rgb.shape[2] == 1 else rgb)
+        with _libraw(rawpy, source) as raw:
+            rgb = raw.postprocess(half_size=half, use_camera_wb=True, user_flip=0, gamma=SRGB_CURVE)
+        image = _as_image(rgb)
+        image.info["srgb"] = 0  # EXIF's color space is only that of the camera's own rendering.
+        return image
 
     peak = source.length + DEVELOPING_BYTES_PER_PIXEL * size[0] * size[1]
     return Opened(size, develop, size, peak, tags)

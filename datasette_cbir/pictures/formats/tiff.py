@@ -6,8 +6,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from PIL.TiffImagePlugin import TiffImageFile
 
-from ...errors import PictureTooLarge
-from ..limits import CutShort, Damaged, Size, Source, check_pixels
+from ..limits import CutShort, Damaged, Size, Source, TooManyParts, check_pixels
 from ..metadata import read_orientation
 from ..tags import TEXT_TYPES, Directory, first_directory
 from .base import Opened, image_bytes, loader
@@ -72,7 +71,7 @@ def _check_blocks(source: Source, tags: Directory, size: Size, block: Size) -> N
         max(blocks, most_values) > SPARE_VALUES + source.max_pixels // PIXELS_PER_VALUE
         or blocks * math.prod(block) > MAX_OVERHANG * source.max_pixels
     ):
-        raise PictureTooLarge("The file has too many parts")
+        raise TooManyParts
     for offsets, lengths in (
         (Base.StripOffsets, Base.StripByteCounts),
         (Base.TileOffsets, Base.TileByteCounts),
