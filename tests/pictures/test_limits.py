@@ -77,6 +77,21 @@ def test_the_default_limits_refuse_a_png_bomb(save, size):
         read_picture(data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:], reserve=never)
 
 
+@pytest.mark.parametrize("kind", ["AVIF", "HEIF"])
+def test_a_frame_larger_than_its_header_says_is_held_to_the_limit(save, kind):
+    data = save(Image.new("RGB", (512, 512)), kind)
+    true, false = (b"ispe" + struct.pack(">III", 0, side, side) for side in (512, 64))
+    with pytest.raises(PictureError, match="damaged"):
+        read_picture(data.replace(true, false), max_pixels=100_000)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pillows_own_limit_does_not_apply(save, monkeypatch, kind):
+    data = save(Image.new("RGB", (128, 64)), kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_picture(data).width == 128
+
+
 def test_a_200_megapixel_jpeg_is_read_in_little_memory(save):
     asked = []
     data = save(Image.new("L", (16320, 12240), 90), "JPEG")

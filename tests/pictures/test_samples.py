@@ -80,6 +80,11 @@ def test_a_transparent_color_is_found_at_any_depth(test_data, name):
     assert read(folder / f"{name}.png").image.getchannel("A") == expected
 
 
+def test_white_in_a_deep_hdr_avif_has_no_cast(test_data):
+    image = read(test_data / "formats" / "libavif" / "colors_hdr_p3.avif").image
+    assert np.ptp(np.asarray(image)[-5:].mean(axis=(0, 1))) < 4
+
+
 def test_camera_metadata_agrees_with_pillow(test_data):
     for path in (test_data / "camera").iterdir():
         picture = read(path, side=16)

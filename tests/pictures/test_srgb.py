@@ -121,9 +121,10 @@ def test_a_broken_unfitting_or_srgb_profile_changes_nothing(photo, save, icc):
         ((12, 13), P3_RED, SRGB_RED),
         ((9, 13), REC2020_RED, SRGB_RED),
         ((1, 8), (55,) * 3, (128,) * 3),
-        # ITU-R BT.2408 puts an 18% gray card at 38% of PQ and of HLG, which is 26 of 203 cd/m².
-        ((9, 16), (97,) * 3, (100,) * 3),
-        ((9, 18), (97,) * 3, (100,) * 3),
+        # By ITU-R BT.2408, 58% of PQ and 75% of HLG are white, which is rolled off to 0.75.
+        ((9, 16), (148,) * 3, (225,) * 3),
+        ((9, 18), (191,) * 3, (225,) * 3),
+        ((9, 16), (128,) * 3, (181,) * 3),  # 94 cd/m², of white's 203
         ((9, 16), (255,) * 3, (255,) * 3),
     ],
 )
@@ -141,7 +142,7 @@ def test_avif_color_codes_are_applied(save):
 
 def test_heic_color_codes_are_applied(save):
     codes = {"color_primaries": 9, "transfer_characteristics": 16, "matrix_coefficients": 9}
-    assert color(save(flat((97,) * 3), "HEIF", **codes)) == pytest.approx([100] * 3, abs=3)
+    assert color(save(flat((128,) * 3), "HEIF", **codes)) == pytest.approx([181] * 3, abs=3)
 
 
 def test_unknown_color_codes_are_refused(save):

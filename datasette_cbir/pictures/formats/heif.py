@@ -3,6 +3,8 @@
 import io
 import math
 import re
+from types import SimpleNamespace
+from typing import Any
 
 from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
@@ -18,8 +20,8 @@ from .boxes import Items, read_items
 
 # Beside a picture there are its tiles, and perhaps alpha, depth and a gain map with theirs.
 MAX_PLANES = 8
-# The decoders' own planes, of up to 16 bits, and their RGB.
-DECODER_BYTES_PER_PIXEL = 10
+# libheif decodes a tile of up to this many pixels whatever size the file gave for it.
+TRUSTED_TILE = 256 * 256
 EXIF_ITEM = re.compile(rb"(infe\x02.{7}|infe\x03.{9})Exif", re.DOTALL)
 EXIF_START = re.compile(rb"\0\0(II\*\0|MM\0\*)")
 MAX_EXIF_BYTES = 1 << 20
@@ -35,34 +37,46 @@ def open_avif(source: Source, side: int | None) -> Opened:
     # orientation that it then reports is the container's, which is the one that counts.
     hidden, has_exif = EXIF_ITEM.subn(rb"\1skip", data)
     image = AvifImageFile(io.BytesIO(hidden))
+    _limit_frames(image, source.max_pixels * MAX_PLANES // max(MAX_PLANES, len(items.sizes)))
     orientation = read_orientation(exif_directory(image.info.get("exif")))
     start = EXIF_START.search(data) if has_exif else None
     tags = exif_directory(start and data[start.start(1) : start.end() + MAX_EXIF_BYTES])
     if items.codes:
         image.info |= coded_info(*items.codes, DEEP_AVIF_BIAS if items.bits > 8 else NO_BIAS)
-    peak = _peak_bytes(image, source)
+    peak = _peak_bytes(image, items, source)
     return Opened(image.size, loader(image), image.size, peak, tags, orientation)
 
 
 def open_heic(source: Source, side: int | None) -> Opened:
     """The decoder turns the picture itself. An embedded preview is used if it is large enough."""
     pillow_heif = import_extra("heic")
-    _checked_items(source)
+    items = _checked_items(source)
     image = pillow_heif.HeifImageFile(io.BytesIO(source.start()))
     size = image.size
+    if items.codes:  # pillow-heif leaves them out when there is a profile too.
+        image.info |= coded_info(*items.codes)
     image.draft(None, fit(size, side))
-    peak = _peak_bytes(image, source)
+    peak = _peak_bytes(image, items, source)
     return Opened(size, loader(image), image.size, peak, exif_directory(image.info.get("exif")))
 
 
-def _peak_bytes(image: Image.Image, source: Source) -> int:
-    return image_bytes(image) + DECODER_BYTES_PER_PIXEL * math.prod(image.size) + 2 * source.length
+def _limit_frames(image: Any, max_pixels: int) -> None:
+    """An AV1 frame has a size of its own, which Pillow would hold to its process-wide limit."""
+    get_frame = image._decoder.get_frame
+    image._decoder = SimpleNamespace(get_frame=lambda index, _: get_frame(index, max_pixels))
+
+
+def _peak_bytes(image: Image.Image, items: Items, source: Source) -> int:
+    """Pillow's image, and the decoder's own RGB and planes."""
+    planes = len(image.getbands()) * math.ceil(items.bits / 8) * math.prod(image.size)
+    return 2 * image_bytes(image) + planes + 2 * source.length
 
 
 def _checked_items(source: Source) -> Items:
     items = read_items(source)
     for size in items.sizes:
         check_pixels(size, source.max_pixels)
-    if sum(map(math.prod, items.sizes)) > MAX_PLANES * source.max_pixels:
+    work = sum(max(TRUSTED_TILE, math.prod(size)) for size in items.sizes)
+    if work > MAX_PLANES * max(TRUSTED_TILE, source.max_pixels):
         raise TooManyParts
     return items
