@@ -143,7 +143,7 @@ def build_tables(codes: Codes) -> Tables:
 
 
 @inline_kernel
-def _count_bits(word: U) -> int:
+def count_bits(word: U) -> int:
     """LLVM turns this into one instruction."""
     word -= (word >> U(1)) & U(0x5555555555555555)
     word = (word & U(0x3333333333333333)) + ((word >> U(2)) & U(0x3333333333333333))
@@ -177,8 +177,8 @@ def look_up(tables: Tables, views: Codes, row: int, hits: NDArray[np.int64]) -> 
                     codes[table, i, 0] ^ views[view, 0],
                     codes[table, i, 1] ^ views[view, 1],
                 )
-                plain = _count_bits(upper) + _count_bits(lower)
-                mirrored = _count_bits(upper ^ ODD_BITS) + _count_bits(lower ^ ODD_BITS)
+                plain = count_bits(upper) + count_bits(lower)
+                mirrored = count_bits(upper ^ ODD_BITS) + count_bits(lower ^ ODD_BITS)
                 if min(plain, mirrored) <= MAX_DIFFERING_BITS:
                     pose = 2 * view + (mirrored < plain)
                     hits[count] = min(plain, mirrored) << 40 | pose << 32 | rows[table, i]

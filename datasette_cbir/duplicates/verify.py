@@ -3,178 +3,213 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..features.fingerprint import BLUR, CHROMA_SIDE, LUMA_BYTES, NO_CHROMA, SIDE
-from ..jit import fast_kernel, inline_kernel, kernel
-from .candidates import SPANS
+from ..features.fingerprint import (
+    BLUR,
+    BODY_BYTES,
+    CHROMA_SIDE,
+    GRAIN_START,
+    LUMA_BYTES,
+    NO_CHROMA,
+    SIDE,
+)
+from ..jit import inline_kernel, kernel
+from .candidates import SPANS, count_bits
+from .grids import Body, F, Frame, Grid, blur, crop, read_grid
 
-Body = NDArray[np.uint8]  # (BODY_BYTES,)
-Grid = NDArray[np.float32]  # (side, side)
-Frame = NDArray[np.float64]  # (2, 2): the copy's top and bottom, left and right, in the original
-F = np.float32
+ALIGN_ROUNDS = 3
+SLOPE_GAIN = 1.5
+"""A central difference reads the slope of fine detail too low by about this much."""
+NEIGHBOR = 0.3
+FULL_SHIFT = 0.4
+"""A grid that is moved by this many cells is resampled as badly as it can be."""
+CROPPED_BLUR = 0.1
+SMALLEST_CROP = 0.7
 
-ALIGN_ROUNDS = 4
-CAPTION_ROWS = 5
-NOISE = 0.5
-PLAIN = 1.0
+# Squares of luma levels: the error that rounding and JPEG leave, and the least detail that counts.
+NOISE, PLAIN = 0.35, 0.6
+# The error allowed on top of that, as a part of the detail. Each pair is uncropped, then cropped.
+SLACK = 0.02, 0.11
+CAPTION_ROWS, CAPTION_CELLS = 6, 4.0
+DOUBT, GRAINLESS_DOUBT = 1.0, 14.0
+"""Cells that count as wrong from the start, so that a match needs enough detail to rest on."""
+MAX_GRAIN_BITS = 40
+MAX_MISMATCH, HOPELESS = 0.25, 0.9
 
-
-@kernel
-def _grid(body: Body, start: int, side: int, mirrored: bool) -> Grid:
-    grid = np.empty((side, side), np.float32)
-    for y in range(side):
-        for x in range(side):
-            grid[y, side - 1 - x if mirrored else x] = body[start + y * side + x]
-    return grid
-
-
-@kernel
-def _resample_rows(grid: Grid, start: float, end: float) -> Grid:
-    """The rows from `start` to `end` (0 to 1) at full size, by Catmull-Rom, and transposed."""
-    side = len(grid)
-    result = np.empty((side, side), np.float32)
-    for y in range(side):
-        place = start * side + (y + 0.5) * (end - start) - 0.5
-        row = math.floor(place)
-        t = F(place - row)
-        a, b = np.uint64(min(max(row - 1, 0), side - 1)), np.uint64(min(max(row, 0), side - 1))
-        c, d = np.uint64(min(max(row + 1, 0), side - 1)), np.uint64(min(max(row + 2, 0), side - 1))
-        wa, wd = F(-0.5) * t * (F(1) - t) * (F(1) - t), F(-0.5) * t * t * (F(1) - t)
-        wb, wc = F(1) - t - F(2) * wa + wd, t - F(2) * wd + wa
-        for x in range(side):
-            result[x, y] = wa * grid[a, x] + wb * grid[b, x] + wc * grid[c, x] + wd * grid[d, x]
-    return result
+CHROMA_NOISE, FAINT_CHROMA = 1.0, 150.0
+MAX_COLOR_CHANGE = 0.13, 0.22
+MAX_TONE_CHANGE = 40
+SAME_LEVEL, MIN_CONTRAST = 2, 16
 
 
 @kernel
-def _crop(grid: Grid, frame: Frame) -> Grid:
-    return _resample_rows(_resample_rows(grid, frame[0, 0], frame[0, 1]), frame[1, 0], frame[1, 1])
+def _cropping(frame: Frame) -> float:
+    """From 0 for a frame around the whole, to 1 for one that needs real resampling."""
+    shift = max(abs(frame[0, 0]), abs(frame[0, 1] - 1), abs(frame[1, 0]), abs(frame[1, 1] - 1))
+    return min(shift * SIDE / FULL_SHIFT, 1) ** 2
+
+
+@inline_kernel
+def _limit(limits: tuple[float, float], frame: Frame) -> float:
+    return limits[0] + (limits[1] - limits[0]) * _cropping(frame)
 
 
 @kernel
-def _blur_rows(grid: Grid, weight: float) -> Grid:
-    """Each row mixed with `weight` of each of its neighbors, and transposed."""
-    side = len(grid)
-    result = np.empty((side, side), np.float32)
-    for y in range(side):
-        above, below = np.uint64(max(y - 1, 0)), np.uint64(min(y + 1, side - 1))
-        for x in range(side):
-            around = grid[above, x] + grid[below, x] - F(2) * grid[y, x]
-            result[x, y] = grid[y, x] + F(weight) * around
-    return result
-
-
-@kernel
-def _blur(grid: Grid, down: float, across: float) -> Grid:
-    return _blur_rows(_blur_rows(grid, down), across)
+def _overlay(whole: Grid, part: Grid, frame: Frame) -> tuple[Grid, Grid]:
+    """The framed part of the original, and the copy, blurred until it is no sharper."""
+    both = CROPPED_BLUR * _cropping(frame)
+    down = BLUR**2 * (max(frame[0, 1] - frame[0, 0], SMALLEST_CROP) ** -2 - 1) / 2
+    across = BLUR**2 * (max(frame[1, 1] - frame[1, 0], SMALLEST_CROP) ** -2 - 1) / 2
+    return blur(crop(whole, frame), both, both), blur(blur(part, down, across), both, both)
 
 
 @kernel
 def _detail(grid: Grid) -> Grid:
-    detail = _blur(grid, 0.3, 0.3)
-    for y in range(SIDE):
-        for x in range(SIDE):
-            detail[y, x] = grid[y, x] - detail[y, x]
+    """The mixed second derivative, which is blind to level, slopes and upright or flat edges.
+
+    Those say little: every page of text has the same margins and lines.
+    """
+    detail = np.zeros((SIDE, SIDE), np.float32)
+    for y in range(SIDE - 1):
+        for x in range(SIDE - 1):
+            detail[y, x] = F(0.5) * (
+                grid[y, x] - grid[y, x + 1] - grid[y + 1, x] + grid[y + 1, x + 1]
+            )
     return detail
 
 
 @kernel
-def _local(a: Grid, b: Grid) -> tuple[Grid, Grid]:
+def _local_squares(a: Grid, b: Grid) -> tuple[Grid, Grid]:
+    """Around each cell: the mean square of the difference, and that of the two together."""
     error, energy = np.empty((SIDE, SIDE), np.float32), np.empty((SIDE, SIDE), np.float32)
     for y in range(SIDE):
         for x in range(SIDE):
             error[y, x] = (a[y, x] - b[y, x]) * (a[y, x] - b[y, x])
             energy[y, x] = a[y, x] * a[y, x] + b[y, x] * b[y, x]
-    return _blur(error, 0.3, 0.3), _blur(energy, 0.3, 0.3)
-
-
-@kernel
-def _mismatch(error: Grid, energy: Grid) -> tuple[float, int]:
-    wrong, seen = np.zeros(SIDE), np.zeros(SIDE)
-    for y in range(1, SIDE - 1):
-        for x in range(1, SIDE - 1):
-            wrong[y] += min(error[y, x], energy[y, x]) / (energy[y, x] + PLAIN)
-            seen[y] += energy[y, x] / (energy[y, x] + PLAIN)
-    least, caption = np.inf, 0
-    for first in range(-CAPTION_ROWS, SIDE):
-        total, weight = 0.5, 1e-9
-        for y in range(SIDE):
-            if not first <= y < first + CAPTION_ROWS:
-                total, weight = total + wrong[y], weight + seen[y]
-        if total / weight < least:
-            least, caption = total / weight, first
-    return least, caption
-
-
-@kernel
-def _realign(a: Grid, b: Grid, error: Grid, energy: Grid, frame: Frame) -> None:
-    """One Lucas-Kanade step for each axis's shift and scale."""
-    for axis in range(2):
-        gg = ggt = ggtt = ge = get = 1e-9
-        for y in range(1, SIDE - 1):
-            for x in range(1, SIDE - 1):
-                y0, y1, x0, x1 = y - 1 + axis, y + 1 - axis, x - axis, x + axis
-                slope = (a[y1, x1] - a[y0, x0] + b[y1, x1] - b[y0, x0]) * 0.25 * 1.5
-                t = ((x if axis else y) + 0.5) / SIDE - 0.5
-                weighted = slope / (error[y, x] + 0.1 * energy[y, x] + PLAIN)
-                gg += weighted * slope
-                ggt += weighted * slope * t
-                ggtt += weighted * slope * t * t
-                ge += weighted * (b[y, x] - a[y, x])
-                get += weighted * (b[y, x] - a[y, x]) * t
-        gg, ggtt = gg + 1, ggtt + 0.1
-        unit = (frame[axis, 1] - frame[axis, 0]) / SIDE / (gg * ggtt - ggt * ggt)
-        shift, stretch = (ge * ggtt - get * ggt) * unit, (get * gg - ge * ggt) * unit
-        frame[axis, 0] += shift - stretch / 2
-        frame[axis, 1] += shift + stretch / 2
+    return blur(error, NEIGHBOR, NEIGHBOR), blur(energy, NEIGHBOR, NEIGHBOR)
 
 
 @inline_kernel
-def _extra_blur(frame: Frame, axis: int) -> float:
-    return BLUR**2 * (1 / max(frame[axis, 1] - frame[axis, 0], 0.7) ** 2 - 1) / 2
+def _exceeds(value: float, limit: float) -> float:
+    """A soft `value > limit`: 0 up to half the limit, and 1 from one and a half times it."""
+    return min(max(value / limit - F(0.5), F(0)), F(1))
 
 
 @kernel
-def align(original: Body, copy: Body, view: int, mirrored: bool) -> tuple[float, int, Frame]:
-    whole, part = _grid(original, 0, SIDE, False), _grid(copy, 0, SIDE, mirrored)
-    frame = np.empty((2, 2))
-    for edge in range(2):
-        frame[0, edge], frame[1, edge] = (
-            SPANS[view // len(SPANS), edge],
-            SPANS[view % len(SPANS), edge],
-        )
-    for done in range(ALIGN_ROUNDS + 1):
-        a = _detail(_crop(whole, frame))
-        b = _detail(_blur(part, _extra_blur(frame, 0), _extra_blur(frame, 1)))
-        error, energy = _local(a, b)
-        mismatch, caption = _mismatch(error, energy)
-        if done == ALIGN_ROUNDS:
-            break
-        _realign(a, b, error, energy, frame)
-    return mismatch, caption, frame
+def _mismatch(error: Grid, energy: Grid, slack: float, doubt: float) -> tuple[float, int]:
+    """The share of cells with detail that differ, a caption aside, and the caption's first row."""
+    wrong, seen = np.zeros(SIDE + 1), np.zeros(SIDE + 1)  # Running totals over the rows.
+    for y in range(SIDE):
+        row_wrong = row_seen = F(0)
+        for x in range(SIDE):
+            weight = _exceeds(energy[y, x], F(PLAIN))
+            row_wrong += weight * _exceeds(error[y, x], F(NOISE) + F(slack) * energy[y, x])
+            row_seen += weight
+        wrong[y + 1], seen[y + 1] = wrong[y] + row_wrong, seen[y] + row_seen
+    caption, forgiven, hidden = -SIDE, 0.0, 0.0
+    for first in range(SIDE - CAPTION_ROWS + 1):
+        last = first + CAPTION_ROWS
+        if wrong[last] - wrong[first] - CAPTION_CELLS > forgiven:
+            caption, forgiven = first, wrong[last] - wrong[first] - CAPTION_CELLS
+            hidden = seen[last] - seen[first]
+    outside = (wrong[SIDE] - forgiven + doubt) / max(seen[SIDE] - hidden, 1)
+    return min(outside, (wrong[SIDE] + doubt) / max(seen[SIDE], 1)), caption
 
 
 @kernel
-def color_change(original: Body, copy: Body, mirrored: bool, frame: Frame, caption: int) -> float:
-    change = strength = 0.0
-    for plane in range(2):
-        start = LUMA_BYTES + plane * CHROMA_SIDE**2
-        a = _crop(_grid(original, start, CHROMA_SIDE, False), frame)
-        b = _grid(copy, start, CHROMA_SIDE, mirrored)
+def _realign(a: Grid, b: Grid, error: Grid, energy: Grid, frame: Frame, axis: int) -> None:
+    """One Lucas-Kanade step on one axis's shift and scale. Cells that differ have little say."""
+    # The normal equations, damped so that a plain picture stays where it is.
+    shifts, mixed, scales, shift_pull, scale_pull = 1.0, 0.0, 0.1, 0.0, 0.0
+    dy, dx = 1 - axis, axis
+    for y in range(1, SIDE - 2):
+        for x in range(1, SIDE - 2):
+            rise = a[y + dy, x + dx] - a[y - dy, x - dx] + b[y + dy, x + dx] - b[y - dy, x - dx]
+            slope, place = SLOPE_GAIN * rise / 4, (y * dy + x * dx + 1) / SIDE - 0.5
+            say = slope / (error[y, x] + SLACK[1] * energy[y, x] + PLAIN)
+            shifts += say * slope
+            mixed += say * slope * place
+            scales += say * slope * place * place
+            shift_pull += say * (b[y, x] - a[y, x])
+            scale_pull += say * (b[y, x] - a[y, x]) * place
+    unit = (frame[axis, 1] - frame[axis, 0]) / SIDE / (shifts * scales - mixed * mixed)
+    shift = (shift_pull * scales - scale_pull * mixed) * unit
+    stretch = (scale_pull * shifts - shift_pull * mixed) * unit
+    frame[axis, 0] += shift - stretch / 2
+    frame[axis, 1] += shift + stretch / 2
+
+
+@kernel
+def _color_change(original: Body, copy: Body, mirrored: bool, frame: Frame, caption: int) -> float:
+    """How far the chroma has moved outside the caption, as a part of its strength."""
+    change, strength = 0.0, FAINT_CHROMA
+    for start in range(LUMA_BYTES, GRAIN_START, CHROMA_SIDE**2):
+        whole = read_grid(original, start, CHROMA_SIDE, np.bool_(False))
+        a, b = _overlay(whole, read_grid(copy, start, CHROMA_SIDE, mirrored), frame)
         for y in range(CHROMA_SIDE):
-            if (
-                caption < 0
-                and caption + CAPTION_ROWS <= 0
-                or abs((y + 0.5) * SIDE / CHROMA_SIDE - caption - CAPTION_ROWS / 2) > 4
-            ):
-                for x in range(CHROMA_SIDE):
-                    change += (a[y, x] - b[y, x]) ** 2
-                    strength += max((a[y, x] - NO_CHROMA) ** 2, (b[y, x] - NO_CHROMA) ** 2) + 16
+            if caption - 1 <= (y + 0.5) * SIDE / CHROMA_SIDE <= caption + CAPTION_ROWS + 2:
+                continue
+            for x in range(CHROMA_SIDE):
+                change += max(abs(a[y, x] - b[y, x]) - CHROMA_NOISE, 0) ** 2
+                strength += max(abs(a[y, x] - NO_CHROMA), abs(b[y, x] - NO_CHROMA)) ** 2
     return math.sqrt(change / strength)
 
 
 @kernel
+def _tone_change(a: Grid, b: Grid, caption: int) -> float:
+    """The mean difference in luma outside the caption. Detail alone is blind to it."""
+    total = cells = 0.0
+    for y in range(SIDE):
+        if not caption <= y <= caption + CAPTION_ROWS:
+            for x in range(SIDE):
+                total, cells = total + abs(a[y, x] - b[y, x]), cells + 1
+    return total / cells
+
+
+@kernel
+def _same_grain(original: Body, copy: Body) -> bool:
+    differing = 0
+    for i in range(GRAIN_START, BODY_BYTES):
+        differing += count_bits(np.uint64(original[i] ^ copy[i]))
+    return differing <= MAX_GRAIN_BITS
+
+
+@kernel
+def _same_levels(original: Body, copy: Body) -> bool:
+    """For stripes and gradients, which have no detail. Flat colors must be exactly the same."""
+    darkest, lightest = 255, 0
+    for i in range(GRAIN_START):
+        if abs(np.int64(original[i]) - np.int64(copy[i])) > SAME_LEVEL:
+            return False
+        if i < LUMA_BYTES:
+            darkest, lightest = min(darkest, original[i]), max(lightest, original[i])
+    return lightest - darkest >= MIN_CONTRAST
+
+
+@kernel
 def is_copy(original: Body, copy: Body, view: int, mirrored: bool) -> bool:
-    mismatch, caption, frame = align(original, copy, view, mirrored)
-    return mismatch < 0.08 and color_change(original, copy, mirrored, frame, caption) < 0.25
+    """Whether `copy` shows about one view of `original`, in the same colors."""
+    same_grain = _same_grain(original, copy)
+    if same_grain and _same_levels(original, copy):
+        return True
+    doubt = DOUBT if same_grain else GRAINLESS_DOUBT
+    whole = read_grid(original, np.int64(0), SIDE, np.bool_(False))
+    part = read_grid(copy, np.int64(0), SIDE, mirrored)
+    frame = np.empty((2, 2))
+    for edge in range(2):
+        frame[0, edge] = SPANS[view // len(SPANS), edge]
+        frame[1, edge] = SPANS[view % len(SPANS), edge]
+    for done in range(ALIGN_ROUNDS + 1):
+        framed, blurred = _overlay(whole, part, frame)
+        a, b = _detail(framed), _detail(blurred)
+        error, energy = _local_squares(a, b)
+        mismatch, caption = _mismatch(error, energy, _limit(SLACK, frame), doubt)
+        if mismatch < MAX_MISMATCH and _tone_change(framed, blurred, caption) < MAX_TONE_CHANGE:
+            change = _color_change(original, copy, mirrored, frame, caption)
+            if change < _limit(MAX_COLOR_CHANGE, frame):
+                return True
+        if done == ALIGN_ROUNDS or (done and mismatch > HOPELESS):
+            break
+        for axis in range(2):
+            _realign(a, b, error, energy, frame, axis)
+    return False

@@ -1,7 +1,7 @@
 """A tiny blurred likeness of a picture, from which its edited copies can be recognized."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,22 +13,28 @@ from .blobs import Encoding, Kind
 from .pixels import Pixels
 
 Fingerprints = NDArray[np.uint8]  # (n, BODY_BYTES)
+Floats = NDArray[np.float32]
 
 KIND = Kind("fingerprint", Encoding.FINGERPRINT)
-SIDE, CHROMA_SIDE = 20, 6
+SIDE, CHROMA_SIDE, GRAIN_BITS = 20, 6, 128
 LUMA_BYTES = SIDE * SIDE
-BODY_BYTES = LUMA_BYTES + 2 * CHROMA_SIDE * CHROMA_SIDE
-BLUR = 0.5
+GRAIN_START = LUMA_BYTES + 2 * CHROMA_SIDE * CHROMA_SIDE
+BODY_BYTES = GRAIN_START + GRAIN_BITS // 8
+
+BLUR = 0.55
 """The Gaussian's sigma, in cells. With less, a grid could not be resampled to match a crop."""
+INSET = 0.6
+"""Cells between the grid and the picture's edge, so that the edge cuts off little of the blur."""
 NO_CHROMA = 128
 TO_YCBCR = np.array(
     [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32
 )
+GRAIN_SIDE = 49
+GRAIN_FLOOR, GRAIN_CEILING = 1.5, 5.0
+"""Grain below the floor may be JPEG's. Above the ceiling, an outline would drown out the rest."""
 
 
-def gaussian_weights(
-    length: int, centers: NDArray[np.float64], sigma: float
-) -> NDArray[np.float32]:
+def gaussian_weights(length: int, centers: NDArray[np.float64], sigma: float) -> Floats:
     """(centers, length): weights that read blurred values off a line. Sample i is at i + 0.5."""
     offsets = (np.arange(length) + 0.5 - centers[:, None]) / sigma
     weights = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 5)  # Subnormal floats are slow.
@@ -36,23 +42,40 @@ def gaussian_weights(
 
 
 @lru_cache(512)
-def _shrinker(length: int, cells: int) -> NDArray[np.float32]:
-    cell = length / cells
-    return gaussian_weights(length, (np.arange(cells) + 0.5) * cell, BLUR * max(cell, 1))
+def _shrinker(length: int, cells: int) -> Floats:
+    cell = length / (cells + 2 * INSET)
+    return gaussian_weights(length, (np.arange(cells) + 0.5 + INSET) * cell, BLUR * max(cell, 1))
+
+
+def _shrink(planes: Floats, side: int) -> Floats:
+    height, width = planes.shape[-2:]
+    return _shrinker(height, side) @ planes @ _shrinker(width, side).T
+
+
+@cache
+def _hyperplanes() -> Floats:
+    random = np.random.RandomState(0)  # The legacy generator's numbers never change.
+    return random.standard_normal((GRAIN_BITS, (GRAIN_SIDE - 1) ** 2 // 2)).astype(np.float32)
+
+
+def _grain_hash(luma: Floats) -> NDArray[np.uint8]:
+    """A SimHash of detail too fine for the grid, such as words. Mirroring leaves it as it is."""
+    grain = np.diff(np.diff(_shrink(luma, GRAIN_SIDE), axis=0), axis=1)
+    grain = grain.clip(-GRAIN_CEILING, GRAIN_CEILING) - grain.clip(-GRAIN_FLOOR, GRAIN_FLOOR)
+    folded = (grain - grain[:, ::-1])[:, : GRAIN_SIDE // 2]
+    return np.packbits(_hyperplanes() @ folded.ravel() > GRAIN_FLOOR)
 
 
 def describe(pixels: Pixels) -> Values:
-    """The `fingerprint` blob: 20 by 20 of luma, then 6 by 6 of Cb and of Cr."""
+    """The `fingerprint` blob: 20 by 20 of luma, 6 by 6 of Cb and of Cr, and 128 bits of grain."""
     if not len(pixels.colors):
         return {}
-    height, width, _ = pixels.rgb.shape
-    rows = _shrinker(height, SIDE) @ pixels.rgb.reshape(height, -1).astype(np.float32)
-    planes = TO_YCBCR @ rows.reshape(-1, 3).T
-    grids = planes.reshape(3, SIDE, width) @ _shrinker(width, SIDE).T
-    shrink = _shrinker(SIDE, CHROMA_SIDE)
-    chroma = shrink @ grids[1:] @ shrink.T + NO_CHROMA
-    body = np.concatenate((grids[0], chroma), axis=None).round().clip(0, 255).astype(np.uint8)
-    return {"fingerprint": KIND.wrap(body.tobytes())}
+    planes = TO_YCBCR @ pixels.rgb.reshape(-1, 3).astype(np.float32).T
+    planes = planes.reshape(3, *pixels.visible.shape)
+    grids = _shrink(planes[0], SIDE), _shrink(planes[1:], CHROMA_SIDE) + NO_CHROMA
+    # Rounding twice keeps a flat color flat when it lies halfway between two levels.
+    levels = np.concatenate(grids, axis=None).round(2).round().clip(0, 255).astype(np.uint8)
+    return {"fingerprint": KIND.wrap(levels.tobytes() + _grain_hash(planes[0]).tobytes())}
 
 
 def pack_fingerprints(values: Sequence[bytes]) -> Fingerprints:
@@ -66,11 +89,17 @@ def pack_fingerprints(values: Sequence[bytes]) -> Fingerprints:
     return bodies
 
 
-def read_fingerprint(blob: bytes) -> dict[str, list[list[int]]]:
-    """The grids in a fingerprint blob, as rows of numbers from 0 to 255."""
+def read_fingerprint(blob: bytes) -> dict[str, object]:
+    """The grids in a fingerprint blob as rows of numbers, and its hash as hex digits."""
     [body] = pack_fingerprints([blob])
-    cb, cr = body[LUMA_BYTES:].reshape(2, CHROMA_SIDE, CHROMA_SIDE).tolist()
-    return {"luma": body[:LUMA_BYTES].reshape(SIDE, SIDE).tolist(), "cb": cb, "cr": cr}
+    luma, chroma, grain = np.split(body, [LUMA_BYTES, GRAIN_START])
+    cb, cr = chroma.reshape(2, CHROMA_SIDE, CHROMA_SIDE).tolist()
+    return {
+        "luma": luma.reshape(SIDE, SIDE).tolist(),
+        "cb": cb,
+        "cr": cr,
+        "grain": grain.tobytes().hex(),
+    }
 
 
 @hookimpl

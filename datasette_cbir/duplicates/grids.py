@@ -1,0 +1,78 @@
+"""Cropping and blurring of a fingerprint's square grids, for use inside kernels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import kernel
+
+Body = NDArray[np.uint8]  # (BODY_BYTES,)
+Grid = NDArray[np.float32]  # (side, side)
+Frame = NDArray[np.float64]  # (2, 2): top and bottom, left and right, from 0 to 1
+F = np.float32
+
+TAPS, PHASES = 6, 64
+TAPS_BEFORE = TAPS // 2 - 1
+
+
+def _lanczos_weights() -> Grid:
+    """(PHASES, TAPS): the weights of the samples around each place between two of them."""
+    offsets = np.arange(TAPS) - TAPS_BEFORE - np.arange(PHASES)[:, None] / PHASES
+    weights = np.sinc(offsets) * np.sinc(offsets / (TAPS // 2))
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+LANCZOS = _lanczos_weights()
+
+
+@kernel
+def read_grid(body: Body, start: int, side: int, mirrored: bool) -> Grid:
+    """The grid that begins at one byte of a fingerprint."""
+    grid = np.empty((side, side), np.float32)
+    for y in range(side):
+        for x in range(side):
+            grid[y, side - 1 - x if mirrored else x] = body[start + y * side + x]
+    return grid
+
+
+@kernel
+def _crop_rows(grid: Grid, start: float, end: float) -> Grid:
+    """The rows from `start` to `end`, stretched to full size, and transposed."""
+    side = len(grid)
+    result, sources = np.empty((side, side), np.float32), np.empty(TAPS, np.uint64)
+    for y in range(side):
+        place = start * side + (y + 0.5) * (end - start) - 0.5
+        row, phase = divmod(round(place * PHASES), PHASES)
+        for tap in range(TAPS):
+            sources[tap] = min(max(row + tap - TAPS_BEFORE, 0), side - 1)
+        for x in range(side):
+            total = F(0)
+            for tap in range(TAPS):
+                total += LANCZOS[np.uint64(phase), tap] * grid[sources[tap], x]
+            result[x, y] = total
+    return result
+
+
+@kernel
+def crop(grid: Grid, frame: Frame) -> Grid:
+    """The part of a grid inside a frame, at full size. Past its edges, the edges repeat."""
+    return _crop_rows(_crop_rows(grid, frame[0, 0], frame[0, 1]), frame[1, 0], frame[1, 1])
+
+
+@kernel
+def _blur_rows(grid: Grid, weight: float) -> Grid:
+    """Each inner row mixed with `weight` of each of its neighbors, and transposed."""
+    side = len(grid)
+    result = np.empty((side, side), np.float32)
+    for y in range(side):
+        reach = 1 if 0 < y < side - 1 else 0
+        above, below = np.uint64(y - reach), np.uint64(y + reach)
+        for x in range(side):
+            around = grid[above, x] + grid[below, x] - F(2) * grid[y, x]
+            result[x, y] = grid[y, x] + F(weight) * around
+    return result
+
+
+@kernel
+def blur(grid: Grid, down: float, across: float) -> Grid:
+    """A 3 by 3 blur. Each weight is half the variance that it adds, in cells squared."""
+    return _blur_rows(_blur_rows(grid, down), across)
