@@ -129,6 +129,17 @@ def test_a_tiff_that_lacks_strips_is_not_filled_with_black(tiff):
         read_picture(gray_tiff(tiff, (4, 4), {273: bytes(4), 278: ("H", [1])}))
 
 
+def test_a_whole_tiff_may_overstate_its_strips_length(tiff):
+    assert read_picture(gray_tiff(tiff, (2, 2), {273: b"abcd", 279: ("I", [9999])})).width == 2
+
+
+def test_a_png_with_too_few_rows_is_not_filled_with_black(save):
+    tall, short = (save(Image.new("L", (8, height), 200)) for height in (8, 4))
+    with pytest.raises(PictureError, match="cut short"):
+        read_picture(tall[:33] + short[33:])
+    assert read_picture(save(Image.new("L", (8, 8), 0))).height == 8
+
+
 def test_a_failing_disk_is_not_blamed_on_the_picture(photo, save):
     class Failing(io.BytesIO):
         def read(self, count=-1):

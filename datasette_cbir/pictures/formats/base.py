@@ -14,7 +14,6 @@ from ..shrink import Extent
 from ..tags import Directory
 
 EXTRAS = {"heic": "pillow_heif", "raw": "rawpy"}
-BLOCK_BYTES = 1 << 16
 ROW_BYTES = 8  # Pillow keeps a pointer to each row
 
 

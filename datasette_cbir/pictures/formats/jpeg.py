@@ -11,7 +11,7 @@ from ..limits import Damaged, Source, TooManyParts
 from ..metadata import read_orientation
 from ..shrink import fit
 from ..tags import EXIF_PREFIX, exif_directory
-from .base import BLOCK_BYTES, Fed, Opened, image_bytes, loader
+from .base import Fed, Opened, image_bytes, loader
 
 START, START_OF_SCAN = b"\xff\xd8", b"\xff\xda"
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -21,6 +21,7 @@ SCAN, APP1, APP2 = 0xDA, 0xE1, 0xE2
 METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 ICC_PREFIX, XMP_PREFIX = b"ICC_PROFILE\0", b"http://ns.adobe.com/xap/1.0/\0"
 
+BLOCK_BYTES = 1 << 16
 # Each scan is a pass over the whole picture, and takes only a few bytes to ask for.
 MAX_SCANS = 100
 # The decoder reads a little ahead. These let it finish a whole picture that lacks its end marker.

@@ -1,23 +1,27 @@
 """PNG. Of an animation, the still picture is read."""
 
 import io
+import math
 import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
 from ..limits import CutShort, Damaged, Source, check_pixels
 from ..metadata import read_orientation
 from ..srgb import MAX_PROFILE_BYTES, coded_info
 from ..tags import exif_directory
-from .base import BLOCK_BYTES, Fed, Opened, image_bytes, loader
+from .base import Fed, Opened, image_bytes
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 CHUNK_HEADER = struct.Struct(">I4s")
 CHECKSUM_BYTES = 4
+BLOCK_BYTES = 1 << 14  # which can unpack to a thousand times as much
 RGB_16 = b"\x10\x02"  # bit depth and color type
+CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by color type
 FOR_PILLOW = (b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB")
 FOR_US = (b"iCCP", b"cICP", b"eXIf")
 LENGTHS = {b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4}
@@ -56,8 +60,29 @@ def open_png(source: Source, side: int | None) -> Opened:
         # Pillow keeps the high byte of each sample, but all of the transparent color.
         image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
     tags = exif_directory(chunks.get(b"eXIf") or _exif_text(chunks.get(b"zTXt", b"")))
-    peak = image_bytes(image)
-    return Opened(image.size, loader(image), image.size, peak, tags, read_orientation(tags))
+
+    def decode() -> Image.Image:
+        image.load()
+        _check_rows(image, chunks[b"IHDR"], _blocks(source, pixels))
+        return image
+
+    return Opened(image.size, decode, image.size, image_bytes(image), tags, read_orientation(tags))
+
+
+def _check_rows(image: Image.Image, header: bytes, blocks: Iterator[bytes]) -> None:
+    """Pillow leaves rows at zero if the packed data ends early, so such an ending is counted."""
+    if any(image.crop((0, image.height - 1, *image.size)).tobytes()):
+        return
+    bits = header[8] * CHANNELS[header[9]]
+    missing = image.height * (1 + math.ceil(image.width * bits / 8))
+    unpacker = zlib.decompressobj()
+    for block in blocks:
+        missing -= len(unpacker.decompress(block, missing))
+        if not missing:
+            return
+        if unpacker.eof:
+            break
+    raise CutShort
 
 
 def _chunks(source: Source) -> Iterator[tuple[bytes, int]]:

@@ -46,7 +46,7 @@ def open_tiff(source: Source, side: int | None) -> Opened:
         inverted = tags.integer(Base.PhotometricInterpretation, 1) == WHITE_IS_ZERO
         image.info["levels"] = (2**bits - 1, 0) if inverted else (0, 2**bits - 1)
     peak = image_bytes(image)
-    if tags.integer(Base.Compression, UNCOMPRESSED) != UNCOMPRESSED:
+    if _is_compressed(tags):
         pixel_bytes = max(4, tags.integer(Base.SamplesPerPixel, 1) * bits // 8)
         peak += source.length + math.prod(block) * pixel_bytes
     elif len(image.tile) > 1:
@@ -82,5 +82,17 @@ def _check_blocks(source: Source, tags: Directory, size: Size, block: Size) -> N
             raise Damaged
         starts = tags.integers(offsets, count)
         ends = map(sum, zip(starts, tags.integers(lengths, count), strict=False))
-        if not starts or max(ends, default=0) > source.length:
+        if not starts or min(max(ends, default=0), _plain_end(tags, size, starts)) > source.length:
             raise CutShort
+
+
+def _plain_end(tags: Directory, size: Size, starts: list[int]) -> float:
+    """Where uncompressed pixels must end. Some writers overstate the last strip's length."""
+    if _is_compressed(tags):
+        return math.inf
+    bits = tags.integer(Base.SamplesPerPixel, 1) * tags.integer(Base.BitsPerSample, 1)
+    return min(starts) + math.ceil(size[0] * bits / 8) * size[1]
+
+
+def _is_compressed(tags: Directory) -> bool:
+    return tags.integer(Base.Compression, UNCOMPRESSED) != UNCOMPRESSED
