@@ -50,26 +50,41 @@ def set_features(
     tables = catalog.tables
     generation, entries = read_info(conn, tables, "generation"), read_info(conn, tables, "ledger")
     wanted = {f.name: StoredFeature(f.version, models.get(f.name)) for f in features}
-    if wanted != catalog.features or gps != catalog.gps:
+    columns: dict[str, list[str]] = {f.name: list(f.columns) for f in features}
+    columns |= {GPS: []} if gps else {}
+    stale = [
+        name
+        for name, entry in entries.items()
+        if columns.get(name) != entry["columns"] or wanted.get(name) != catalog.features.get(name)
+    ]
+    if stale or columns.keys() != entries.keys():
         if gps and not catalog.gps:
             _refuse_own_positions(conn, catalog)
         generation += 1
-        stale = [name for name, stored in catalog.features.items() if wanted.get(name) != stored]
-        stale += [GPS] if catalog.gps and not gps else []
         _retire(conn, catalog, entries, stale, generation)
-        new = {f.name: list(f.columns) for f in features} | ({GPS: []} if gps else {})
         entries = {
-            name: {"since": entries.get(name, {"since": generation})["since"], "columns": columns}
-            for name, columns in new.items()
+            name: {
+                "since": entries[name]["since"] if name in entries else generation,
+                "columns": of,
+            }
+            for name, of in columns.items()
         }
+        stored = {name: asdict(feature) for name, feature in wanted.items()}
         with transaction(conn):
             _add_columns(conn, catalog, features, gps)
-            stored = {name: asdict(feature) for name, feature in wanted.items()}
             write_info(
                 conn, tables, features=stored, gps=gps, generation=generation, ledger=entries
             )
     since = {name: entry["since"] for name, entry in entries.items()}
     return open_catalog(conn, catalog.name), Ledger(generation, since)
+
+
+def set_decoders(conn: sqlite3.Connection, catalog: Catalog, decoders: str) -> None:
+    """Record the versions that read pictures. Others may manage what the last ones could not."""
+    if read_info(conn, catalog.tables, "decoders") != decoders:
+        with transaction(conn):
+            conn.execute(f"update {catalog.tables.sql(Part.FAILURES)} set stamp = null")
+            write_info(conn, catalog.tables, decoders=decoders)
 
 
 def _retire(

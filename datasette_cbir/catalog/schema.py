@@ -5,7 +5,6 @@ import secrets
 import sqlite3
 from typing import Any
 
-from ..errors import CbirError
 from .changes import log_schema
 from .database import transaction
 from .names import Part, Tables, quote
@@ -48,11 +47,9 @@ def create_catalog(conn: sqlite3.Connection, target: Target) -> Catalog:
 
 
 def read_info(conn: sqlite3.Connection, tables: Tables, key: str) -> Any:
-    """One value of `T_cbir_info`."""
+    """One value of `T_cbir_info`, or None."""
     rows = fetch(conn, f"select value from {tables.sql(Part.INFO)} where key = ?", [key])
-    if not rows:
-        raise CbirError(f"The table {tables.name}{Part.INFO} is damaged")
-    return json.loads(rows[0][0])
+    return json.loads(rows[0][0]) if rows else None
 
 
 def write_info(conn: sqlite3.Connection, tables: Tables, **values: Any) -> None:

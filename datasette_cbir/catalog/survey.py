@@ -4,6 +4,7 @@ The lists are temporary tables, so memory does not grow with the collection.
 """
 
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from .writer import Entry
 PAGE_ROWS = 500
 
 
-class Survey:
+class Survey(ABC):
     """What folders and tables have in common: the pending entries, and the failures."""
 
     def __init__(self, conn: sqlite3.Connection, catalog: Catalog, ledger: Ledger) -> None:
@@ -36,18 +37,19 @@ class Survey:
         )
         return self._count("temp.cbir_found") - differing
 
-    def count_pending(self) -> int:
+    def count_pending(self, where: str = "1") -> int:
         """How many entries there are to describe."""
-        return self._count("temp.cbir_pending")
+        return self._count(f"temp.cbir_pending where {where}")
 
     def pending(self, where: str = "1") -> Iterator[Entry]:
         """The entries to describe, in order."""
         return (Entry(*row) for row in self._rows("pending", where))
 
-    def restamped(self) -> list[Entry]:
-        """The entries that have a new stamp but the same size, and so perhaps the same bytes."""
+    def restamped(self) -> tuple[Iterator[Entry], int]:
+        """The entries with a new stamp but the same size, so maybe the same bytes; and how many."""
         size = f"select bytes from {self.catalog.facts} as facts where facts.id = cbir_pending.id"
-        return list(self.pending(f"generation is null and size = ({size})"))
+        where = f"generation is null and size = ({size})"
+        return self.pending(where), self.count_pending(where)
 
     def failed(self, limit: int) -> tuple[int, list[tuple[str, str]]]:
         """How many of the surveyed entries are failures, and the paths and causes of a few."""
@@ -59,13 +61,13 @@ class Survey:
         """How many of all the catalog's pictures lack a feature."""
         return self._count(f"{self.files} where generation < {self.ledger.required}")
 
+    @abstractmethod
     def _differences_sql(self) -> str:
         """A query with the fields of `Entry`, the key named `id`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _surveyed_failures_sql(self) -> str:
         """A subquery for the failures that this survey covers, with their `rowid` as `number`."""
-        raise NotImplementedError
 
     def _forget_failures(self, has_extra: Callable[[str], bool]) -> None:
         """Drop the failures that are gone or mended, and those whose extra has arrived."""

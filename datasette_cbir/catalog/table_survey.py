@@ -26,6 +26,8 @@ class TableSurvey(Survey):
             f"create temp table cbir_found"
             f" (id {kind} primary key, cell blob, stamp integer, size integer)"
         )
+        # One cell that is not UTF-8 would otherwise stop the run.
+        self.conn.text_factory = lambda text: text.decode(errors="replace")
         key, count = self.catalog.key_sql("t"), 0
 
         def found() -> Iterator[tuple[Key, bytes, int | None, int | None]]:

@@ -82,10 +82,19 @@ def warm_up(features: Sequence[Feature], versions: dict[str, int]) -> None:
     _attempt(Job(file.getvalue(), file.tell(), tuple(features), room=WHOLE_READ_BYTES))
 
 
-def unreadable(error: OSError) -> Failure:
-    """The failure for an error of the system, whose own text would give the file's location."""
-    kind = Unseen if isinstance(error, FileNotFoundError) else Failure
-    return kind(f"Cannot read it: {error.strerror or type(error).__name__}", passing=True)
+def failure_for(error: Exception) -> Failure:
+    """An error as it is stored. Only our own texts are sure to give no file's location."""
+    if isinstance(error, MissingExtra):
+        return Failure(str(error), extra=error.extra)
+    if isinstance(error, CbirError):
+        return Failure(str(error), passing=not isinstance(error, PictureError))
+    if isinstance(error, OSError):
+        kind = Unseen if isinstance(error, FileNotFoundError) else Failure
+        return kind(f"Cannot read it: {error.strerror or type(error).__name__}", passing=True)
+    if isinstance(error, MemoryError):
+        return Failure("There was not enough memory to decode it", passing=True)
+    logger.warning("Describing a picture failed: %r", error)
+    return Failure(f"Describing it raised {type(error).__name__}", passing=True)
 
 
 @contextmanager
@@ -108,44 +117,31 @@ def typed_values(feature: Feature, values: Values) -> Values:
 
 def _attempt(job: Job) -> Outcome:
     try:
-        with _opened(job.content) as file:
+        with opened(job.content) as file:
             return _describe(job, file)
     except NeedsRoom as need:
         return NeedsRoom(need.room)
-    except MissingExtra as error:
-        return Failure(str(error), extra=error.extra)
-    except CbirError as error:
-        return Failure(str(error), passing=not isinstance(error, PictureError))
-    except OSError as error:
-        return unreadable(error)
-    except MemoryError:
-        return Failure("There was not enough memory to decode it", passing=True)
     except Exception as error:
-        logger.warning("Describing a picture failed: %r", error)
-        return Failure(f"Describing it raised {type(error).__name__}", passing=True)
+        return failure_for(error)
 
 
 @contextmanager
-def _opened(content: Path | bytes) -> Iterator[BinaryIO]:
+def opened(content: Path | bytes) -> Iterator[BinaryIO]:
+    """A picture's bytes as a stream. It is an error if a file changes meanwhile."""
     if isinstance(content, bytes):
         yield io.BytesIO(content)
         return
     status = content.stat()
     if stat.S_ISDIR(status.st_mode):
-        os.scandir(content).close()
+        os.scandir(content).close()  # Raises the reason why the walk could not list it.
     if not stat.S_ISREG(status.st_mode):
         raise CbirError("It is not a file")
-    check_size(status.st_size)
+    if status.st_size > pictures.MAX_BYTES:
+        raise PictureTooLarge(f"The file is past the limit of {pictures.MAX_BYTES:,} bytes")
     with content.open("rb") as file:
         yield io.BytesIO(file.read()) if status.st_size <= WHOLE_READ_BYTES else file
     if stamp_of(content.stat()) != stamp_of(status):
         raise CbirError("It changed while it was being read")
-
-
-def check_size(size: int) -> None:
-    """Refuse a file past the limit before any of it is read."""
-    if size > pictures.MAX_BYTES:
-        raise PictureTooLarge(f"It has {size:,} bytes, and the limit is {pictures.MAX_BYTES:,}")
 
 
 def _describe(job: Job, file: BinaryIO) -> Described:

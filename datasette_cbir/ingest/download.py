@@ -2,26 +2,22 @@
 
 import asyncio
 import email.utils
-import re
 import threading
 import time
-from collections import defaultdict, deque
-from collections.abc import Generator, Iterable
+from collections import defaultdict
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import UTC
 from importlib.metadata import version
 
 import httpx
 
-from ..catalog.writer import Entry, Failure
-from .run import Content
+from ..catalog.writer import Failure
 
 MAX_BYTES = 64 << 20
 SECONDS = 60.0
 """For one request, from its first byte to its answer's last."""
-AT_ONCE = 16
+SILENT_SECONDS = 20.0
 PER_HOST = 4
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 0.5
@@ -30,55 +26,6 @@ FAILURES_IN_A_ROW = 20
 """After so many pictures that a host failed to serve, it is left alone until the next run."""
 MAX_REDIRECTS = 5
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
-IIIF_SIZE = "!768,768"
-IIIF_IMAGE = re.compile(
-    r"(?P<region>.+/(?:full|square|(?:pct:)?[\d.]+(?:,[\d.]+){3}))/(?:\^?max|full)"
-    r"(?P<rest>/!?[\d.]+/(?:default|color|gray|grey|bitonal|native)\.\w+(?:\?.*)?)"
-)
-IIIF_INFO = re.compile(r"(?P<image>.+)/info\.json(?P<query>\?.*)?")
-
-
-@dataclass(frozen=True)
-class Address:
-    url: str
-
-
-def is_address(text: str) -> bool:
-    return text.lstrip()[:8].lower().startswith(("http://", "https://"))
-
-
-def addresses_to_try(url: str) -> list[str]:
-    """A small size first if this is a IIIF image, though a server need not offer one."""
-    if match := IIIF_IMAGE.fullmatch(url):
-        return [f"{match['region']}/{IIIF_SIZE}{match['rest']}", url]
-    if match := IIIF_INFO.fullmatch(url):
-        rest = f"0/default.jpg{match['query'] or ''}"
-        return [f"{match['image']}/full/{size}/{rest}" for size in (IIIF_SIZE, "max", "full")]
-    return [url]
-
-
-def download_in_order(
-    items: Iterable[tuple[Entry, Content | Address]],
-) -> Generator[tuple[Entry, Content], None, None]:
-    """The same items, with what each address holds in its place."""
-    ahead: deque[tuple[Entry, Content | Future[bytes | Failure]]] = deque()
-
-    def oldest() -> tuple[Entry, Content]:
-        entry, content = ahead.popleft()
-        return entry, content.result() if isinstance(content, Future) else content
-
-    with ExitStack() as stack:
-        downloader = None
-        for entry, content in items:
-            if isinstance(content, Address):
-                downloader = downloader or stack.enter_context(closing(Downloader()))
-                ahead.append((entry, downloader.start(content.url)))
-            else:
-                ahead.append((entry, content))
-            while ahead and (len(ahead) >= AT_ONCE or not isinstance(ahead[0][1], Future)):
-                yield oldest()
-        while ahead:
-            yield oldest()
 
 
 class Refused(Exception):
@@ -87,6 +34,7 @@ class Refused(Exception):
     def __init__(self, error: str, status: int = 0, retry: bool = False, pause: float = 0) -> None:
         super().__init__(error)
         self.status, self.retry, self.pause = status, retry, pause
+        self.is_outage = retry or not status
 
 
 @dataclass
@@ -102,14 +50,15 @@ class Downloader:
     def __init__(self) -> None:
         agent = f"datasette-cbir/{version('datasette-cbir')}"
         headers = {"User-Agent": agent, "Accept-Encoding": "identity"}
-        self._client = httpx.AsyncClient(headers=headers, timeout=None)
+        self._client = httpx.AsyncClient(headers=headers, timeout=SILENT_SECONDS)
         self._hosts: defaultdict[bytes, Host] = defaultdict(Host)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def start(self, url: str) -> Future[bytes | Failure]:
-        return asyncio.run_coroutine_threadsafe(self._download(url), self._loop)
+    def start(self, urls: list[str]) -> Future[bytes | Failure]:
+        """Begin to fetch the first of some addresses that its server has."""
+        return asyncio.run_coroutine_threadsafe(self._download(urls), self._loop)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._cancel(), self._loop).result()
@@ -124,15 +73,15 @@ class Downloader:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._client.aclose()
 
-    async def _download(self, url: str) -> bytes | Failure:
-        for address in addresses_to_try(url):
+    async def _download(self, urls: list[str]) -> bytes | Failure:
+        for address in urls:
             try:
                 return await self._follow(self._client.build_request("GET", address))
             except (httpx.InvalidURL, ValueError):
                 return Failure("It is not a valid address")
             except Refused as refusal:
                 failure = Failure(str(refusal), passing=True)
-                if refusal.retry or not refusal.status:
+                if refusal.is_outage:
                     break
         return failure
 
@@ -158,7 +107,7 @@ class Downloader:
                     attempt += 1
                     host.not_before = max(host.not_before, time.monotonic() + refusal.pause)
                     if not refusal.retry or attempt == ATTEMPTS:
-                        host.failures = host.failures + 1 if refusal.retry else 0
+                        host.failures = host.failures + 1 if refusal.is_outage else 0
                         raise
                 else:
                     host.failures = 0
@@ -173,8 +122,8 @@ class Downloader:
                     return response.next_request or await _body(response)
                 finally:
                     await response.aclose()
-        except TimeoutError:
-            raise Refused(f"The download took over {SECONDS:g} seconds", retry=True) from None
+        except (TimeoutError, httpx.TimeoutException):
+            raise Refused("The download took too long") from None
         except httpx.HTTPError as error:
             raise Refused(f"The download failed: {type(error).__name__}", retry=True) from None
 
@@ -193,14 +142,19 @@ async def _body(response: httpx.Response) -> bytes:
         error = f"The server answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
         retry = status in RETRIED_STATUSES
         raise Refused(error, status, retry, _pause(response) if retry else 0)
-    too_large = Refused(f"The download is over the limit of {MAX_BYTES:,} bytes")
+    too_large = Refused(f"The download is over the limit of {MAX_BYTES:,} bytes", status)
     if int(response.headers.get("Content-Length", 0)) > MAX_BYTES:
         raise too_large
+    if response.headers.get("Content-Encoding", "gzip").lower() not in ("gzip", "identity", ""):
+        # Other packings, or several, can swell without bound before they are counted.
+        raise Refused("The server packed it in a way that was not asked for", status)
     body = bytearray()
     async for piece in response.aiter_bytes():
         body += piece
         if len(body) > MAX_BYTES:
             raise too_large
+    if body[:256].lstrip().startswith(b"<"):  # A page that says "sign in" or "back soon".
+        raise Refused("The server answered with a page, not a picture", status)
     return bytes(body)
 
 

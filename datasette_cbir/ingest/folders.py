@@ -97,7 +97,7 @@ class FolderRun:
         files = (
             [entry for entry in self.survey.changed_files() if entry.size in sizes] if rows else []
         )
-        moves = match(list(digest_files(files, self._digest, self.run.progress)), rows)
+        moves = match(list(digest_files(files, len(files), self._digest, self.run.progress)), rows)
         with_source = min(self.places.moved, self.report.unchanged)
         self.report.unchanged -= with_source
         self.report.moved = len(moves) + with_source
@@ -108,7 +108,7 @@ class FolderRun:
     def _has_left(self, row: StoredFile, covered: bool) -> bool:
         if row.source not in self.places.roots or (covered and not is_passed_over(row.path)):
             return True
-        return file_digest(self._locate(row), row.size) != row.digest
+        return not os.path.lexists(self._locate(row))
 
     def _settle_missing(self, prune: bool) -> None:
         missing = self._missing()

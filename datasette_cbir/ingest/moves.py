@@ -12,27 +12,27 @@ Digested = tuple[Entry, bytes]
 
 
 def digest_files(
-    entries: Sequence[Entry], read: Callable[[Entry], bytes | None], progress: Progress
+    entries: Iterable[Entry], total: int, read: Callable[[Entry], bytes | None], progress: Progress
 ) -> Iterator[Digested]:
     """The entries whose file can be read, each with its digest."""
     for done, entry in enumerate(entries, 1):
         if digest := read(entry):
             yield entry, digest
-        progress("Checking", done, len(entries))
+        progress("Checking", done, total)
 
 
 def match(files: Sequence[Digested], rows: Iterable[StoredFile]) -> dict[int, Entry]:
     """The file that each row has moved to. Among copies, one that kept its name comes first."""
     rows = list(rows)
     moves: dict[int, Entry] = {}
-    for by_name in (True, False):
+    for name_of in (posixpath.basename, lambda path: ""):
         waiting = defaultdict(list)
         for row in reversed(rows):
             if row.id not in moves:
-                waiting[row.digest, by_name and posixpath.basename(row.path)].append(row.id)
+                waiting[row.digest, name_of(row.path)].append(row.id)
         taken = set(moves.values())
         for entry, digest in files:
-            keys = waiting.get((digest, by_name and posixpath.basename(entry.path)))
+            keys = waiting.get((digest, name_of(entry.path)))
             if keys and entry not in taken:
                 moves[keys.pop()] = entry
     return _without_evictions(moves)

@@ -40,7 +40,7 @@ def stamp_of(status: os.stat_result) -> int:
 def stream_digest(file: BinaryIO) -> bytes:
     """`record.digest` of an open file, read a piece at a time."""
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]  # type: ignore[call-overload]
 
 
 def file_digest(path: Path, size: int | None) -> bytes | None:

@@ -65,16 +65,15 @@ class Places:
         """The sources that this run knows only by their contents."""
         self._samples: dict[str, list[StoredFile]] = {}
 
-    def place(self, paths: list[Given]) -> list[Place]:
-        """Find or make the source of each path."""
+    def place(self, paths: list[Given]) -> Iterator[Place]:
+        """Find or make the source of each path, once those around it have been walked."""
         for given in paths:  # Those that are where they were cannot be taken for moved.
             self._known(given)
-        return [self._known(given) or self._moved(given) or self._new(given) for given in paths]
+        for given in paths:
+            yield self._known(given) or self._moved(given) or self._new(given)
 
     def merge(self, inner: str, source: str, folder: str) -> bool:
         """Make a source that was found inside another a part of it."""
-        if inner == source or inner in self.roots:
-            return False
         count = self.sources.merge(inner, source, folder)
         self.moved += count
         return count > 0
@@ -90,11 +89,12 @@ class Places:
                 for file in sample
                 if entry.size == file.size and f"/{entry.path}".endswith(f"/{file.path}")
             )
-            for (source, folder), _ in votes.most_common(1):
+            for (source, folder), _ in votes.most_common(SAMPLE_FILES):
                 location = locate_original(self.roots[source], folder)
                 if self._is_at(name, location) and self.merge(name, source, folder):
                     self.recognized.add(source)
                     merged = True
+                    break
         return merged
 
     def _known(self, given: Given) -> Place | None:
@@ -134,7 +134,9 @@ class Places:
     def _is_at(self, source: str, folder: Path) -> bool:
         """Whether a source has moved to a folder, as opposed to being copied there."""
         return self._holds(folder, source) and not any(
-            self.sources.at(other) == source and self._holds(other, source)
+            self.sources.at(other) == source
+            and self._holds(other, source)
+            and not other.samefile(folder)
             for other in _neighbors(folder)
         )
 

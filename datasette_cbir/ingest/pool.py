@@ -3,14 +3,24 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent import futures
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..catalog.writer import Entry, Failure
 from ..errors import CbirError
 from ..features.base import Feature
-from .describe import Described, Job, NeedsRoom, Outcome, Unseen, describe_all, unreadable, warm_up
+from .describe import (
+    Described,
+    Job,
+    NeedsRoom,
+    Outcome,
+    Unseen,
+    describe_all,
+    failure_for,
+    opened,
+    warm_up,
+)
 from .processes import Processes, core_count
 from .report import Progress
 
@@ -25,6 +35,7 @@ CHUNK_BYTES = 8 << 20
 CHUNKS_PER_WORKER = 3
 JOBS_AHEAD_PER_WORKER = 8 * CHUNK_JOBS
 SLOW_START_SECONDS = 5
+ANSWER_SECONDS = 300
 CRASHED = Failure("Its decoder crashed, hung or ran out of memory", passing=True)
 
 
@@ -113,12 +124,15 @@ class Pool:
     def _start_waiting(self) -> None:
         while self._waiting and self._may_start(self._waiting[0]):
             chunk = self._waiting.popleft()
-            try:
-                future = self._executor.submit(describe_all, _jobs(chunk))
-            except BrokenExecutor as error:
-                future = Future()
-                future.set_exception(error)
-            self._running[future] = chunk
+            self._running[self._submit(_jobs(chunk))] = chunk
+
+    def _submit(self, jobs: list[Job]) -> Future[list[Outcome]]:
+        try:
+            return self._executor.submit(describe_all, jobs)
+        except Exception as error:  # Each kind of executor has its own way to say that it is dead.
+            failed: Future[list[Outcome]] = Future()
+            failed.set_exception(error)
+            return failed
 
     def _may_start(self, chunk: list[Slot]) -> bool:
         firsts = [first for first, *_ in (chunk, *self._running.values())]
@@ -132,11 +146,10 @@ class Pool:
         if future not in self._running:
             return
         chunk = self._running.pop(future)
-        try:
-            outcomes = future.result()
-        except (Exception, futures.CancelledError) as error:
-            self._recover(chunk, error)
+        if _has_failed(future):
+            self._recover(chunk)
             return
+        outcomes = future.result()
         again = [slot for slot, got in zip(chunk, outcomes, strict=True) if self._settle(slot, got)]
         self._waiting.extendleft([slot] for slot in reversed(again))
 
@@ -149,33 +162,37 @@ class Pool:
             return True
         if isinstance(outcome, Unseen) and isinstance(job.content, Path):
             try:  # A worker on another machine is sent what it cannot see.
-                slot.job = replace(job, content=job.content.read_bytes())
+                with opened(job.content) as file:
+                    slot.job = replace(job, content=file.read())
                 return True
-            except OSError as error:
-                outcome = unreadable(error)
+            except (OSError, CbirError) as error:
+                outcome = failure_for(error)
         slot.job, slot.outcome = None, outcome
         return False
 
-    def _recover(self, chunk: list[Slot], error: BaseException) -> None:
+    def _recover(self, chunk: list[Slot]) -> None:
         """Find the picture that killed a worker, by trying each one that was under way alone."""
-        guilty = chunk[0].suspect
-        if isinstance(error, BrokenExecutor) or guilty:
+        probe = self._submit([])
+        if futures.wait([probe], ANSWER_SECONDS).not_done or _has_failed(probe):
             chunk = chunk + [slot for other in self._running.values() for slot in other]
-            self._replace_executor(error)
-        if guilty:
+            self._replace_executor()
+        if chunk[0].suspect:
             chunk[0].job, chunk[0].outcome = None, CRASHED
             return
         for slot in reversed(chunk):
             slot.suspect = True
             self._waiting.appendleft([slot])
 
-    def _replace_executor(self, error: BaseException) -> None:
+    def _replace_executor(self) -> None:
         if not isinstance(self._executor, Processes):
-            cause = type(error).__name__
-            self._progress(f"The executor failed ({cause}), so this machine does the rest", 0, 0)
+            self._progress("The executor has stopped working, so this machine does the rest", 0, 0)
         self.close()
         self._running.clear()
         self._executor = Processes(min(self._workers, core_count()))
+
+
+def _has_failed(future: Future[list[Outcome]]) -> bool:
+    return future.cancelled() or future.exception() is not None
 
 
 def _jobs(slots: Iterable[Slot]) -> list[Job]:

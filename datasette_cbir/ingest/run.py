@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from ..catalog.database import checkpoint, open_for_writing
-from ..catalog.ledger import Ledger, set_features
+from ..catalog.ledger import Ledger, set_decoders, set_features
 from ..catalog.record import Catalog
 from ..catalog.schema import create_catalog
 from ..catalog.survey import Survey
@@ -30,6 +31,7 @@ Saved = tuple[Entry, Description | Failure]
 COMMIT_SECONDS = 1.0
 COMMIT_PICTURES = 1000
 CAUSES_SHOWN = 5
+DECODERS = ("datasette-cbir", "pillow")
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,10 @@ class Run:
 
     def confirm_unchanged(self, survey: Survey, read: Callable[[Entry], bytes | None]) -> bool:
         """Spare files whose dates changed but whose bytes did not. Returns whether any may be."""
-        entries = survey.restamped()
-        digests = digest_files(entries, read, self.progress)
+        entries, total = survey.restamped()
+        digests = digest_files(entries, total, read, self.progress)
         self.writer.restamp(entry for entry, digest in digests if digest == entry.digest)
-        return bool(entries)
+        return total > 0
 
     def describe(
         self,
@@ -132,6 +134,7 @@ def start(path: Path, table: str | None, column: str | None, options: Options) -
         catalog = target.catalog or create_catalog(conn, target)
         gps = catalog.gps if options.gps is None else options.gps
         catalog, ledger = set_features(conn, catalog, recipe.features, recipe.model_names, gps)
+        set_decoders(conn, catalog, ", ".join(f"{name} {version(name)}" for name in DECODERS))
         yield Run(conn, catalog, ledger, recipe, options)
 
 

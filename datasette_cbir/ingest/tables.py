@@ -11,7 +11,7 @@ from ..catalog.record import digest
 from ..catalog.table_survey import Cell, TableSurvey
 from ..catalog.writer import Entry, Failure
 from ..errors import CbirError
-from .download import Address, download_in_order, is_address
+from .addresses import Address, download_in_order, is_address
 from .paths import file_digest, stamp_of
 from .report import Progress, Report
 from .run import Content, Options, Run, start

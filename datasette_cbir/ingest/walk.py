@@ -55,6 +55,13 @@ class Walk:
 
     def files(self, folder: Path, path: str) -> Iterator[Found]:
         """The pictures under a folder. What cannot be examined has no stamp."""
+        found = None
+        for found in self._files(folder, path):
+            yield found
+        if found is None:  # A stray file in a mount point does not make it the drive.
+            self.doubtful.add(path)
+
+    def _files(self, folder: Path, path: str) -> Iterator[Found]:
         stack = [(str(folder), path, False)]
         while stack:
             location, path, linked = stack.pop()
