@@ -11,9 +11,11 @@ from ..catalog.writer import Entry, Failure
 from .run import Content
 
 AT_ONCE = 16
-IIIF_SIZE = "!768,768"
+IIIF_SIDE = 768
+IIIF_SIZE = f"!{IIIF_SIDE},{IIIF_SIDE}"
 IIIF_IMAGE = re.compile(
-    r"(?P<region>.+/(?:full|square|(?:pct:)?[\d.]+(?:,[\d.]+){3}))/(?:\^?max|full)"
+    r"(?P<region>.+/(?:full|square|(?:pct:)?[\d.]+(?:,[\d.]+){3}))"
+    r"/\^?(?P<size>max|full|pct:[\d.]+|!?\d{0,9},\d{0,9})"
     r"(?P<rest>/!?[\d.]+/(?:default|color|gray|grey|bitonal|native)\.\w+(?:\?.*)?)"
 )
 IIIF_INFO = re.compile(r"(?P<image>.+)/info\.json(?P<query>\?.*)?")
@@ -30,12 +32,16 @@ def is_address(text: str) -> bool:
 
 def addresses_to_try(url: str) -> list[str]:
     """A small size first if this is a IIIF image, though a server need not offer one."""
-    if match := IIIF_IMAGE.fullmatch(url):
+    if (match := IIIF_IMAGE.fullmatch(url)) and not _is_small(match["size"]):
         return [f"{match['region']}/{IIIF_SIZE}{match['rest']}", url]
     if match := IIIF_INFO.fullmatch(url):
         rest = f"0/default.jpg{match['query'] or ''}"
         return [f"{match['image']}/full/{size}/{rest}" for size in (IIIF_SIZE, "max", "full")]
     return [url]
+
+
+def _is_small(size: str) -> bool:
+    return "," in size and all(int(side or 0) <= IIIF_SIDE for side in size.lstrip("!").split(","))
 
 
 def download_in_order(

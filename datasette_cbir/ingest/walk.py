@@ -9,6 +9,7 @@ from .. import pictures
 from .paths import stamp_of, stored_name
 
 Found = tuple[str, int | None, int]  # path, stamp, size
+Subfolder = tuple[str, os.DirEntry[str]]
 
 CLUTTER = frozenset(
     {
@@ -70,18 +71,13 @@ class Walk:
                     self.doubtful.add(path)
                     continue
                 self.inner_sources[other] = path
-            folders: list[tuple[str, os.DirEntry[str]]] = []
+            folders: list[Subfolder] = []
             try:
                 yield from self._list(location, path, folders)
             except OSError:
                 self.doubtful.add(path)
                 yield path, None, 0
-            for inner, entry in sorted(folders, key=lambda pair: pair[0], reverse=True):
-                if not entry.is_symlink():
-                    stack.append((entry.path, inner, linked))
-                elif self._is_new(target := Path(entry.path).resolve()):
-                    self._followed.add(target)
-                    stack.append((str(target), inner, True))
+            stack += reversed(list(self._to_enter(folders, linked)))
 
     def doubts(self, path: str) -> str | None:
         """The doubtful folder that a path is in, if any."""
@@ -89,9 +85,16 @@ class Walk:
             path = path.rpartition("/")[0]
         return path if path in self.doubtful else None
 
-    def _list(
-        self, location: str, path: str, folders: list[tuple[str, os.DirEntry[str]]]
-    ) -> Iterator[Found]:
+    def _to_enter(self, folders: list[Subfolder], linked: bool) -> Iterator[tuple[str, str, bool]]:
+        for path, entry in sorted(folders, key=lambda folder: folder[0]):
+            if entry.is_symlink():
+                if self._is_new(target := Path(entry.path).resolve()):
+                    self._followed.add(target)
+                    yield str(target), path, True
+            elif not (linked and Path(entry.path) in self._followed):
+                yield entry.path, path, linked
+
+    def _list(self, location: str, path: str, folders: list[Subfolder]) -> Iterator[Found]:
         prefix, empty = f"{path}/" if path else "", True
         with os.scandir(location) as entries:
             for entry in entries:
@@ -117,11 +120,10 @@ class Walk:
 
     def _is_new(self, target: Path) -> bool:
         """Whether a link leads neither round in a loop nor to what the walk finds anyway."""
-        for walked in (self.root, *self._followed):
-            if walked.is_relative_to(target):
-                return False
-            if target.is_relative_to(walked):
-                return target not in self._followed and any(
-                    map(is_hidden, target.relative_to(walked).parts)
-                )
-        return True
+        if self.root.is_relative_to(target) or target in self._followed:
+            return False
+        return all(
+            any(map(is_hidden, target.relative_to(walked).parts))
+            for walked in (self.root, *self._followed)
+            if target.is_relative_to(walked)
+        )
