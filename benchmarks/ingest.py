@@ -6,13 +6,13 @@ commit, so they leave out start-up, and take in reading, hashing and writing.
 
 import argparse
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 import cv2
@@ -54,7 +54,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 
 def per_file(work: Callable[[Path], object], files: Sequence[Path]) -> float:
-    return milliseconds(lambda: [work(file) for file in files]) / len(files)
+    return sum(milliseconds(partial(work, file)) for file in files) / len(files)
 
 
 def per_picture(folder: Path, workers: int = 1, cores: int = 1) -> float:
@@ -82,7 +82,8 @@ def per_picture(folder: Path, workers: int = 1, cores: int = 1) -> float:
 
 def reduced_decode(file: Path) -> None:
     with Image.open(file) as image:
-        image.draft("RGB", (WORKING_SIDE, WORKING_SIDE))
+        width, height = (side * WORKING_SIDE // max(image.size) for side in image.size)
+        image.draft("RGB", (width, height))
         image.load()
 
 
@@ -172,7 +173,7 @@ def peak_memory(db: Path, folder: Path, workers: int) -> float:
     """The most that the command and its workers had resident together, in MB."""
     command = ["datasette", "cbir", "ingest", db, folder, "--workers", str(workers)]
     peak = 0
-    with psutil.Popen([sys.executable, "-m", *command], stdout=subprocess.DEVNULL) as process:
+    with psutil.Popen([sys.executable, "-m", *command], stdout=DEVNULL, stderr=DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children()]

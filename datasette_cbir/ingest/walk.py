@@ -56,6 +56,7 @@ class Walk:
 
     def files(self, folder: Path, path: str) -> Iterator[Found]:
         """The pictures under a folder. What cannot be examined has no stamp."""
+        self._followed.add(folder)
         found = None
         for found in self._files(folder, path):
             yield found
