@@ -32,3 +32,12 @@ def inline_kernel(function: Function) -> Function:
 def fast_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so its last bits can differ between processors."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def entry_point(function: Function, *examples: object) -> Function:
+    """A kernel's compiled code for arguments like these, without Numba's choice among types.
+
+    That choice takes longer for bytes than a small kernel does. An argument that is not a
+    buffer where one is expected raises `TypeError`.
+    """
+    return cast(Any, function).compile(tuple(map(numba.typeof, examples)))

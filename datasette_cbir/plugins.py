@@ -1,24 +1,23 @@
 """Every registered feature and ranking method."""
 
-import importlib.util
+import importlib
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
 from . import hookspecs
 from .errors import CbirError
-
-if TYPE_CHECKING:
-    from .features.base import Feature
-    from .features.methods import Method
+from .features.base import Feature
+from .features.blobs import register_kind
+from .features.methods import Method
 
 BUILT_IN = (
     "search.best",
     "features.look",
-    "features.neural",
+    "neural",
     "search.cascade",
     "features.octree",
     "features.odh",
@@ -35,8 +34,7 @@ def manager() -> pluggy.PluginManager:
     plugins = pluggy.PluginManager("datasette_cbir")
     plugins.add_hookspecs(hookspecs)
     for name in BUILT_IN:
-        if importlib.util.find_spec(f"{__package__}.{name}"):
-            plugins.register(importlib.import_module(f"{__package__}.{name}"))
+        plugins.register(importlib.import_module(f"{__package__}.{name}"))
     plugins.load_setuptools_entrypoints("datasette_cbir")
     return plugins
 
@@ -50,7 +48,7 @@ def _by_name(results: Iterable[Iterable[Any]], what: str) -> dict[str, Any]:
     return found
 
 
-def features() -> dict[str, "Feature"]:
+def features() -> dict[str, Feature]:
     """Every feature, by name."""
     found = _by_name(manager().hook.register_features(), "feature")
     taken = {"id"}
@@ -59,15 +57,16 @@ def features() -> dict[str, "Feature"]:
             if column in taken or not COLUMN_NAME.fullmatch(column):
                 raise CbirError(f"The feature {feature.name} cannot have a column named {column!r}")
             taken.add(column)
+            register_kind(column)
     return found
 
 
-def methods() -> dict[str, "Method"]:
+def methods() -> dict[str, Method]:
     """Every ranking method, by name."""
     return _by_name(manager().hook.register_methods(), "method")
 
 
-def feature_of(column: str) -> "Feature":
+def feature_of(column: str) -> Feature:
     """The feature that computes a column."""
     by_column = {name: feature for feature in features().values() for name in feature.columns}
     if column not in by_column:

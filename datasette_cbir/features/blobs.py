@@ -38,6 +38,13 @@ def name_code(name: str) -> int:
     return binascii.crc_hqx(name.encode(), 0)
 
 
+def register_kind(name: str) -> None:
+    """Let headers be read back as this name."""
+    known = _kind_names.setdefault(name_code(name), name)
+    if known != name:
+        raise CbirError(f"The features {known} and {name} share a code: rename one")
+
+
 @dataclass(frozen=True)
 class Kind:
     """What a blob holds. `name` is the column that stores it."""
@@ -48,9 +55,7 @@ class Kind:
     model: str = ""
 
     def __post_init__(self) -> None:
-        known = _kind_names.setdefault(name_code(self.name), self.name)
-        if known != self.name:
-            raise CbirError(f"The features {known} and {self.name} share a code: rename one")
+        register_kind(self.name)
 
     @cached_property
     def _label(self) -> tuple[int, int, int, int]:

@@ -82,7 +82,7 @@ def read_layer(blob: object) -> list[Cluster]:
 
 
 @inline_kernel
-def _field(word: np.uint32, number: int) -> np.int32:
+def field(word: np.uint32, number: int) -> np.int32:
     return np.int32(word >> SHIFTS[number] & MASKS[number])
 
 
@@ -95,7 +95,7 @@ def _words(blob: bytes) -> Words:
 def _is_layer(words: Words) -> bool:
     total = 0
     for i in range(len(words)):
-        total += _field(words[i], SHARE)
+        total += field(words[i], SHARE)
     return len(words) <= MAX_CLUSTERS and total == WHOLE
 
 
@@ -116,7 +116,7 @@ def _spread(query: Words) -> Table:
     table = np.full((MATCHED + 1, (len(query) + LANES - 1) // LANES * LANES), NOWHERE, np.int32)
     for i in range(len(query)):
         for number in (L, U, V):
-            table[number, i] = _field(query[i], number)
+            table[number, i] = field(query[i], number)
     return table
 
 
@@ -126,9 +126,9 @@ def _near(table: Table, start: int, word: np.uint32, reach: int) -> np.uint32:
     bits = np.uint32(0)
     for lane in range(LANES):
         i = np.uint64(start + lane)
-        dl = np.int32(table[L, i] - _field(word, L))
-        du = np.int32(table[U, i] - _field(word, U))
-        dv = np.int32(table[V, i] - _field(word, V))
+        dl = np.int32(table[L, i] - field(word, L))
+        du = np.int32(table[U, i] - field(word, U))
+        dv = np.int32(table[V, i] - field(word, V))
         near = np.int32(dl * dl + du * du + dv * dv) < np.int32(reach)
         bits = np.uint32(bits | np.uint32(near) << np.uint32(lane))
     return bits
@@ -145,7 +145,7 @@ def _root(table: Table, i: int) -> int:
 def _distance(table: Table, query: Words, words: Words, first: int, stop: int, reach: int) -> float:
     """Join the query's clusters into matched sets, each holding its surplus share at its root."""
     for i in range(len(query)):
-        table[SHARE, i], table[PARENT, i], table[MATCHED, i] = _field(query[i], SHARE), i, 0
+        table[SHARE, i], table[PARENT, i], table[MATCHED, i] = field(query[i], SHARE), i, 0
     cost = 0
     for j in range(first, stop):
         word, joined = words[np.uint64(j)], -1
@@ -160,9 +160,9 @@ def _distance(table: Table, query: Words, words: Words, first: int, stop: int, r
                     table[SHARE, joined] += table[SHARE, root]
                     table[SHARE, root], table[PARENT, root] = 0, joined
         if joined < 0:
-            cost += WHOLE * int(_field(word, SHARE))
+            cost += WHOLE * int(field(word, SHARE))
         else:
-            table[SHARE, joined] -= _field(word, SHARE)
+            table[SHARE, joined] -= field(word, SHARE)
             table[MATCHED, joined] = 1
     for i in range(len(query)):
         cost += table[SHARE, i] * (table[SHARE, i] if table[MATCHED, i] else WHOLE)
@@ -210,15 +210,16 @@ def pack_layers(values: Sequence[bytes]) -> LayerBlock:
     return LayerBlock(values[0], data.view(np.uint32), offsets // 4)
 
 
-def _checked_reach(query: object, other: bytes) -> int:
-    if not isinstance(query, bytes) or not (reach := _reach(query, other)):
-        raise blobs.refusal(query, other, Encoding.CLUSTERS)
+def checked_reach(a: object, b: object) -> int:
+    """The squared distance, in steps, under which the clusters of two like layers match."""
+    if not (isinstance(a, bytes) and isinstance(b, bytes) and (reach := _reach(a, b))):
+        raise blobs.refusal(a, b, Encoding.CLUSTERS)
     return reach
 
 
 def _distances(block: LayerBlock, query: bytes, rows: Rows | None) -> Scores:
     rows = np.arange(len(block.offsets) - 1) if rows is None else rows
-    return _scan(block.words, block.offsets, rows, query, _checked_reach(query, block.example))
+    return _scan(block.words, block.offsets, rows, query, checked_reach(query, block.example))
 
 
 LAYER_DISTANCE = Measure("layer_distance({a}, {b})", False, pack_layers, _distances)
@@ -226,7 +227,7 @@ LAYER_DISTANCE = Measure("layer_distance({a}, {b})", False, pack_layers, _distan
 
 def matched_sets(a: bytes, b: bytes) -> list[MatchedSet]:
     """The terms of `layer_distance`, costliest first."""
-    reach, first, second = _checked_reach(a, b), read_layer(a), read_layer(b)
+    reach, first, second = checked_reach(a, b), read_layer(a), read_layer(b)
     steps = np.rint(np.array([cluster.luv for cluster in first + second]) / UNIT)
     is_first = np.arange(len(steps)) < len(first)
     near = ((steps[:, None] - steps) ** 2).sum(axis=2) < reach

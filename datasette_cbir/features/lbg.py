@@ -11,11 +11,10 @@ from ..jit import kernel
 from .base import Feature, Values
 from .histograms import histogram_blob, histogram_methods
 from .methods import Method
-from .odh import Counts, count_labels
-from .pixels import ImageLike, Pixels, visible_colors
+from .odh import Counts, Labels
+from .pixels import ImageLike, Pixels
 
 Codebook = NDArray[np.float64]  # (size, 3) RGB
-Labels = NDArray[np.uint8]  # (pixels,)
 
 COLUMNS = {"lbg8": 8, "lbg27": 27, "lbg64": 64}
 SEED = 0
@@ -27,7 +26,7 @@ RUN = 256  # Pixels handled together, so that the loop over them vectorizes.
 @kernel
 def nearest_codewords(colors: Colors, codebook: Codebook) -> Labels:
     """The number of each color's nearest codeword; the lowest, where several tie."""
-    labels = np.empty(len(colors), np.uint8)
+    labels = np.empty(len(colors), np.uint16)
     run, least, nearest = np.zeros((3, RUN)), np.empty(RUN), np.empty(RUN, np.int64)
     for start in range(0, len(colors), RUN):
         count = min(RUN, len(colors) - start)
@@ -95,8 +94,8 @@ def lbg(image: ImageLike | Pixels) -> dict[str, Counts]:
     Clusters are in the order of a seeded random start, which means nothing from one picture
     to the next. That is the paper's baseline, and why it retrieves at about chance level.
     """
-    colors = visible_colors(image)
-    return {name: count_labels(train(colors, size)[1], size) for name, size in COLUMNS.items()}
+    colors = Pixels.of_visible(image).sample
+    return {name: np.bincount(train(colors, size)[1], None, size) for name, size in COLUMNS.items()}
 
 
 def _describe(pixels: Pixels) -> Values:

@@ -11,7 +11,7 @@ from ..jit import inline_kernel, kernel
 from .base import Feature, Values
 from .layers import LAYER_DISTANCE, MAX_CLUSTERS, THRESHOLDS, layer_blob
 from .methods import Method
-from .pixels import ImageLike, Pixels, visible_colors
+from .pixels import ImageLike, Pixels
 from .scalars import AVERAGE_DIST, DIFFERENCE, DOMINANT_DIST
 
 Paths = NDArray[np.uint32]  # (pixels,) the way from the root to a color: 8 octal digits
@@ -48,6 +48,11 @@ class Clustering:
     def color_width(self) -> int:
         """The number of clusters at the finest level."""
         return len(self.layers["layer1"].counts)
+
+    def label(self, colors: Colors, layer: str) -> NDArray[np.uint16]:
+        """The cluster, in one layer, of each of the pixels that were clustered."""
+        leaves = self.leaf_paths.searchsorted(color_paths(colors), "right")
+        return np.append(0, self.layers[layer].cluster_of_leaf).astype(np.uint16)[leaves]
 
 
 @kernel
@@ -221,7 +226,7 @@ def clustering(image: ImageLike, black_lightness: float = BLACK_LIGHTNESS) -> Cl
     then merged until none are nearer than 16 (`layer1`), 24 (`layer2`) and 32 (`layer3`).
     `average` and `dominant` are true means, so a navy picture's are navy and not black.
     """
-    return cluster_colors(visible_colors(image), black_lightness)
+    return cluster_colors(Pixels.of_visible(image).sample, black_lightness)
 
 
 def _describe(pixels: Pixels) -> Values:

@@ -12,9 +12,10 @@ from ..jit import inline_kernel, kernel
 from .base import Feature, Values
 from .histograms import histogram_blob, histogram_methods
 from .methods import Method
-from .pixels import ImageLike, Pixels, visible_colors
+from .pixels import ImageLike, Pixels
 
 Counts = NDArray[np.int64]
+Labels = NDArray[np.uint16]  # (pixels,)
 Thresholds = NDArray[np.int64]  # (3 channels, m), ascending
 
 LEVELS = 256
@@ -78,10 +79,9 @@ def kapur_thresholds(histogram: Counts) -> Thresholds:
     last_cut = np.zeros((MAX_THRESHOLDS + 1, used + 1), np.int64)
     for stop in range(1, used + 1):
         best[0, stop] = _entropy(pixels, terms, 0, stop)
-        most_cuts = MAX_THRESHOLDS if stop == used else MAX_THRESHOLDS - 1
         for cut in range(1, stop):
             entropy = _entropy(pixels, terms, cut, stop)
-            for m in range(1, most_cuts + 1):
+            for m in range(1, MAX_THRESHOLDS + 1):
                 if best[m - 1, cut] + entropy > best[m, stop] + TIE:
                     best[m, stop], last_cut[m, stop] = best[m - 1, cut] + entropy, cut
 
@@ -95,38 +95,46 @@ def kapur_thresholds(histogram: Counts) -> Thresholds:
 
 
 @kernel
-def boxes(colors: Colors, thresholds: Thresholds) -> NDArray[np.uint8]:
+def boxes(colors: Colors, thresholds: Thresholds) -> Labels:
     """The number of the box that holds each color."""
     classes = thresholds.shape[1] + 1
-    digits = np.zeros((3, LEVELS), np.uint8)
+    digits = np.zeros((3, LEVELS), np.uint16)
     for channel in range(3):
         for threshold in thresholds[channel]:
             for level in range(threshold, LEVELS):
                 digits[channel, level] += classes ** (2 - channel)
-    numbers = np.empty(len(colors), np.uint8)
+    numbers = np.empty(len(colors), np.uint16)
     for i in range(len(colors)):
         numbers[i] = digits[0, colors[i, 0]] + digits[1, colors[i, 1]] + digits[2, colors[i, 2]]
     return numbers
 
 
 @kernel
-def count_labels(labels: NDArray[np.uint8], size: int) -> Counts:
-    """`np.bincount`, without its 8-byte copy of every label."""
-    counts = np.zeros(LEVELS, np.int64)
-    for label in labels:
-        counts[label] += 1
-    return counts[:size]
+def _tally(colors: Colors, cells: Labels, size: int) -> tuple[Counts, Colors]:
+    """How many pixels each cell holds, and one of them."""
+    counts, last = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    for i in range(len(cells)):
+        counts[cells[i]] += 1
+        last[cells[i]] = i
+    examples = np.empty((size, 3), np.uint8)
+    for cell in range(size):
+        for channel in range(3):
+            examples[cell, channel] = colors[last[cell], channel]
+    return counts, examples
 
 
 def entropy_histograms(colors: Colors) -> dict[str, EntropyHistogram]:
-    """`odh8`, `odh27` and `odh64` of some pixels."""
+    """`odh8`, `odh27` and `odh64` of one or more pixels."""
     channels = _channel_histograms(colors)
     every = np.array([kapur_thresholds(channel) for channel in channels])
+    thresholds = {name: every[:, m - 1, :m].copy() for name, m in COLUMNS.items()}
+    # One pass over the pixels serves all three: each box is a union of these finer cells.
+    together = np.hstack(list(thresholds.values()))
+    counts, examples = _tally(colors, boxes(colors, together), (together.shape[1] + 1) ** 3)
     found = {}
     for name, m in COLUMNS.items():
-        thresholds = every[:, m - 1, :m].copy()
-        counts = count_labels(boxes(colors, thresholds), (m + 1) ** 3)
-        found[name] = EntropyHistogram(channels, thresholds, counts)
+        totals = np.bincount(boxes(examples, thresholds[name]), counts, (m + 1) ** 3)
+        found[name] = EntropyHistogram(channels, thresholds[name], totals.astype(np.int64))
     return found
 
 
@@ -138,11 +146,11 @@ def odh(image: ImageLike) -> dict[str, EntropyHistogram]:
     and w_c is that class's share. The thresholds belong to the picture, so a box is not the
     same color in two pictures.
     """
-    return entropy_histograms(visible_colors(image))
+    return entropy_histograms(Pixels.of_visible(image).all_colors)
 
 
 def _describe(pixels: Pixels) -> Values:
-    found = entropy_histograms(pixels.sample)
+    found = entropy_histograms(pixels.all_colors)
     return {name: histogram_blob(name, histogram.counts) for name, histogram in found.items()}
 
 

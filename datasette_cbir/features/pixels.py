@@ -56,6 +56,14 @@ class Pixels:
         """The views of a Pillow image or an array, reduced as ingest reduces a file."""
         return image if isinstance(image, Pixels) else cls(as_image(image))
 
+    @classmethod
+    def of_visible(cls, image: "ImageLike | Pixels") -> "Pixels":
+        """Like `of`, but a picture with nothing visible is an error."""
+        pixels = cls.of(image)
+        if not len(pixels.colors) or not len(pixels.all_colors):
+            raise PictureError("The picture has no visible pixels")
+        return pixels
+
     def _shrunk(self, resample: Image.Resampling) -> Image.Image:
         width, height = self.image.size
         scale = SMALL_SIDE / max(width, height)
@@ -86,23 +94,22 @@ class Pixels:
         return self.rgb.reshape(-1, 3) if self.image.mode == "RGB" else self.rgb[self.visible]
 
     @cached_property
-    def sample(self) -> Colors:
-        """(n, 3): like `colors`, but picked from `image` unmixed, so that none is invented."""
+    def all_colors(self) -> Colors:
+        """(n, 3): every visible pixel of `image`, with no color invented by mixing."""
         if self.image.mode == "RGB":
-            return np.array(self._shrunk(Image.Resampling.NEAREST)).reshape(-1, 3)
+            return np.array(self.image).reshape(-1, 3)
         rgb, visible = split_alpha(self.image)
         return rgb[visible]
+
+    @cached_property
+    def sample(self) -> Colors:
+        """(n, 3): evenly spread picks from `all_colors`, about as many as `colors` has."""
+        if self.image.mode == "RGB":
+            return np.array(self._shrunk(Image.Resampling.NEAREST)).reshape(-1, 3)
+        return self.all_colors
 
     def shared(self, compute: Callable[["Pixels"], Result]) -> Result:
         """`compute(self)`, done once: for work that several features have in common."""
         if compute not in self._shared:
             self._shared[compute] = compute(self)
         return self._shared[compute]
-
-
-def visible_colors(image: ImageLike | Pixels) -> Colors:
-    """The pixels of a picture that color features count. There is at least one."""
-    colors = Pixels.of(image).sample
-    if not len(colors):
-        raise PictureError("The picture has no visible pixels")
-    return colors
