@@ -5,6 +5,7 @@ spoils only its own bands, and mirroring flips only the odd frequencies. A crop 
 so a picture is looked up once for each of 25 ways in which it might have been cropped.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +30,11 @@ ODD_BITS = U(int("10" * (BANDS * FREQUENCIES // 4), 2))
 
 TABLES = 12
 BANDS_PER_KEY = 4
-BUCKET_BITS = 2
-"""Keys grow with the catalog, so that a bucket holds about 2 ** BUCKET_BITS pictures."""
-MAX_KEY_BITS = 24
-MAX_BUCKET = 64
-MAX_DIFFERING_BITS = 36
+SPARE_KEY_BITS, MAX_KEY_BITS = 1, 24
+"""Keys grow with the catalog, so that buckets stay small."""
+MAX_BUCKET = 32
+MAX_HITS = VIEWS * TABLES * MAX_BUCKET
+MAX_DIFFERING_BITS = 34
 MIXERS = U(0x9E3779B97F4A7C15), U(0xC2B2AE3D27D4EB4F)
 
 
@@ -52,11 +53,8 @@ def _filters(start: float, end: float) -> tuple[NDArray[np.float32], NDArray[np.
     steps = np.diff(gaussian_weights(SIDE, edges * SIDE, BAND_BLUR * (end - start)), axis=0)
     across = (((np.arange(SIDE) + 0.5) / SIDE - start) / (end - start)).clip(0, 1)
     window = np.sin(np.pi * across) / np.sin(np.pi * across).sum()
-    waves = window * np.cos(
-        np.pi * np.arange(FREQUENCIES)[:, None] * across * 1.1
-        - 0.05 * np.pi * np.arange(FREQUENCIES)[:, None]
-    )
-    waves[1:] -= waves[1:].sum(axis=1, keepdims=True) * window
+    waves = window * np.cos(np.pi * np.arange(FREQUENCIES)[:, None] * across)
+    waves[1:] -= waves[1:].sum(axis=1, keepdims=True) * window  # Blind to a band's level.
     return steps, waves.astype(np.float32)
 
 
@@ -89,6 +87,7 @@ def _pack_signs(signs: NDArray[np.bool_], spans: int) -> Codes:
     return codes
 
 
+@cache
 def _key_masks(bits: int) -> Codes:
     """Each key is a few neighboring bands' bits, with a bias to the steadier low frequencies."""
     random = np.random.RandomState(0)  # The legacy generator's numbers never change.
@@ -130,8 +129,8 @@ def _fill(tables: Tables, codes: Codes) -> None:
 
 def build_tables(codes: Codes) -> Tables:
     """Index (n, 2) codes."""
-    bits = min(max(len(codes).bit_length() - BUCKET_BITS, 0), MAX_KEY_BITS)
-    bits = bits if len(codes) > MAX_BUCKET else 0
+    bits = min(len(codes).bit_length() + SPARE_KEY_BITS, MAX_KEY_BITS)
+    bits = bits if len(codes) > MAX_BUCKET else 0  # A few pictures share one bucket.
     tables = Tables(
         _key_masks(bits),
         np.zeros((TABLES, 2**bits + 1), np.int32),
@@ -151,32 +150,27 @@ def count_bits(word: U) -> int:
     return np.int64(word * U(0x0101010101010101) >> U(56))
 
 
-MAX_HITS = VIEWS * TABLES * MAX_BUCKET
-
-
 @kernel
 def look_up(tables: Tables, views: Codes, row: int, hits: NDArray[np.int64]) -> int:
     """Write the codes that are near one picture's views into `hits`, and count them.
 
-    A hit is a number that sorts by distance: see `read_hit`.
+    `hits` has room for `MAX_HITS`. A hit is a number that sorts by distance: see `read_hit`.
     """
     masks, starts, rows, codes = tables
     count, buckets = 0, starts.shape[1] - 1
-    spans = np.empty((VIEWS, 2), np.int64)
+    ranges = np.empty((VIEWS, 2), np.int64)
     for table in range(TABLES):
         for view in range(VIEWS):  # On their own, these reads wait for memory side by side.
             bucket = _bucket(views[view, 0], views[view, 1], masks, table, buckets)
-            spans[view, 0], spans[view, 1] = starts[table, bucket], starts[table, bucket + U(1)]
+            ranges[view, 0], ranges[view, 1] = starts[table, bucket], starts[table, bucket + U(1)]
         for view in range(VIEWS):
-            start, end = spans[view, 0], spans[view, 1]
+            start, end = ranges[view, 0], ranges[view, 1]
             if end - start > MAX_BUCKET:  # Each row takes its own part of a crowded bucket.
                 start += (end - start - MAX_BUCKET + 1) * row // rows.shape[1]
                 end = start + MAX_BUCKET
+            own_upper, own_lower = views[view, 0], views[view, 1]
             for i in range(U(start), U(end)):
-                upper, lower = (
-                    codes[table, i, 0] ^ views[view, 0],
-                    codes[table, i, 1] ^ views[view, 1],
-                )
+                upper, lower = codes[table, i, 0] ^ own_upper, codes[table, i, 1] ^ own_lower
                 plain = count_bits(upper) + count_bits(lower)
                 mirrored = count_bits(upper ^ ODD_BITS) + count_bits(lower ^ ODD_BITS)
                 if min(plain, mirrored) <= MAX_DIFFERING_BITS:

@@ -59,20 +59,22 @@ def crop(grid: Grid, frame: Frame) -> Grid:
 
 
 @kernel
-def _blur_rows(grid: Grid, weight: float) -> Grid:
-    """Each inner row mixed with `weight` of each of its neighbors, and transposed."""
-    side = len(grid)
-    result = np.empty((side, side), np.float32)
-    for y in range(side):
-        reach = 1 if 0 < y < side - 1 else 0
-        above, below = np.uint64(y - reach), np.uint64(y + reach)
-        for x in range(side):
-            around = grid[above, x] + grid[below, x] - F(2) * grid[y, x]
-            result[x, y] = grid[y, x] + F(weight) * around
-    return result
+def _mix(cells: NDArray[np.float32], stride: int, weight: float) -> NDArray[np.float32]:
+    """Each cell with `weight` of those a stride away. One flat loop, so that it vectorizes."""
+    mixed, step = np.empty_like(cells), np.uint64(stride)
+    for i in range(len(cells)):
+        mixed[i] = cells[i]
+    for i in range(step, np.uint64(len(cells) - stride)):
+        mixed[i] += F(weight) * (cells[i - step] + cells[i + step] - F(2) * cells[i])
+    return mixed
 
 
 @kernel
 def blur(grid: Grid, down: float, across: float) -> Grid:
-    """A 3 by 3 blur. Each weight is half the variance that it adds, in cells squared."""
-    return _blur_rows(_blur_rows(grid, down), across)
+    """A 3 by 3 blur that reaches past no edge. A weight is half the variance that it adds."""
+    side = len(grid)
+    rows = _mix(grid.ravel(), side, down)
+    result = _mix(rows, np.int64(1), across).reshape(side, side)
+    for y in range(side):
+        result[y, 0], result[y, side - 1] = rows[y * side], rows[y * side + side - 1]
+    return result

@@ -13,31 +13,40 @@ from ..features.fingerprint import (
     NO_CHROMA,
     SIDE,
 )
-from ..jit import inline_kernel, kernel
+from ..jit import fast_kernel, inline_kernel, kernel
 from .candidates import SPANS, count_bits
 from .grids import Body, F, Frame, Grid, blur, crop, read_grid
 
-ALIGN_ROUNDS = 3
+ALIGN_ROUNDS = 4
 SLOPE_GAIN = 1.5
 """A central difference reads the slope of fine detail too low by about this much."""
-NEIGHBOR = 0.3
 FULL_SHIFT = 0.4
 """A grid that is moved by this many cells is resampled as badly as it can be."""
-CROPPED_BLUR = 0.1
+CROPPED_BLUR, LOCAL_BLUR = 0.14, 0.3
 SMALLEST_CROP = 0.7
 
-# Squares of luma levels: the error that rounding and JPEG leave, and the least detail that counts.
+# Detail. Where a limit is a pair, the first is for an uncropped copy and the second for a crop.
 NOISE, PLAIN = 0.35, 0.6
-# The error allowed on top of that, as a part of the detail. Each pair is uncropped, then cropped.
+"""In squared levels: the error that rounding and JPEG leave, and the least detail that counts."""
 SLACK = 0.02, 0.11
-CAPTION_ROWS, CAPTION_CELLS = 6, 4.0
-DOUBT, GRAINLESS_DOUBT = 1.0, 14.0
+"""The error allowed on top of the noise, as a part of the detail."""
+DOUBT = 1.0, 19.0
 """Cells that count as wrong from the start, so that a match needs enough detail to rest on."""
-MAX_GRAIN_BITS = 40
-MAX_MISMATCH, HOPELESS = 0.25, 0.9
+MAX_MISMATCH = 0.16, 0.26
+UNRELATED = 0.7
+"""One minus the correlation of the details."""
+CAPTION_ROWS, CAPTION_CELLS = 6, 2.0
+CELLS_BESIDE_CAPTION = 90
+"""With less detail than this around it, a band that differs is the subject and not a caption."""
+MAX_GRAIN_BITS = 30
 
-CHROMA_NOISE, FAINT_CHROMA = 1.0, 150.0
+# Color and tone, in levels.
+CHROMA_NOISE = 1.0
+FAINT_CHROMA = 150.0
+"""Added to the squared chroma, so that the noise in a gray picture is not a change of color."""
 MAX_COLOR_CHANGE = 0.13, 0.22
+"""As a part of the chroma. Turning every hue by 15 degrees changes it by 0.26."""
+MAX_CELL_CHANGE = 7.0, 16.0
 MAX_TONE_CHANGE = 40
 SAME_LEVEL, MIN_CONTRAST = 2, 16
 
@@ -86,7 +95,18 @@ def _local_squares(a: Grid, b: Grid) -> tuple[Grid, Grid]:
         for x in range(SIDE):
             error[y, x] = (a[y, x] - b[y, x]) * (a[y, x] - b[y, x])
             energy[y, x] = a[y, x] * a[y, x] + b[y, x] * b[y, x]
-    return blur(error, NEIGHBOR, NEIGHBOR), blur(energy, NEIGHBOR, NEIGHBOR)
+    return blur(error, LOCAL_BLUR, LOCAL_BLUR), blur(energy, LOCAL_BLUR, LOCAL_BLUR)
+
+
+@fast_kernel
+def _unrelated(error: Grid, energy: Grid) -> bool:
+    """Whether the details are too unlike for alignment to help, as most candidates' are."""
+    unlike = seen = F(0)
+    for y in range(SIDE):
+        for x in range(SIDE):
+            scale = F(1) / (energy[y, x] + F(PLAIN))
+            unlike, seen = unlike + error[y, x] * scale, seen + energy[y, x] * scale
+    return unlike > UNRELATED * seen
 
 
 @inline_kernel
@@ -109,9 +129,9 @@ def _mismatch(error: Grid, energy: Grid, slack: float, doubt: float) -> tuple[fl
     caption, forgiven, hidden = -SIDE, 0.0, 0.0
     for first in range(SIDE - CAPTION_ROWS + 1):
         last = first + CAPTION_ROWS
-        if wrong[last] - wrong[first] - CAPTION_CELLS > forgiven:
-            caption, forgiven = first, wrong[last] - wrong[first] - CAPTION_CELLS
-            hidden = seen[last] - seen[first]
+        excess, inside = wrong[last] - wrong[first] - CAPTION_CELLS, seen[last] - seen[first]
+        if excess > forgiven and seen[SIDE] - inside >= CELLS_BESIDE_CAPTION:
+            caption, forgiven, hidden = first, excess, inside
     outside = (wrong[SIDE] - forgiven + doubt) / max(seen[SIDE] - hidden, 1)
     return min(outside, (wrong[SIDE] + doubt) / max(seen[SIDE], 1)), caption
 
@@ -140,9 +160,9 @@ def _realign(a: Grid, b: Grid, error: Grid, energy: Grid, frame: Frame, axis: in
 
 
 @kernel
-def _color_change(original: Body, copy: Body, mirrored: bool, frame: Frame, caption: int) -> float:
-    """How far the chroma has moved outside the caption, as a part of its strength."""
-    change, strength = 0.0, FAINT_CHROMA
+def _same_colors(original: Body, copy: Body, mirrored: bool, frame: Frame, caption: int) -> bool:
+    """Whether the chroma outside the caption has moved little, overall and in every cell."""
+    change, strength, worst = 0.0, FAINT_CHROMA, 0.0
     for start in range(LUMA_BYTES, GRAIN_START, CHROMA_SIDE**2):
         whole = read_grid(original, start, CHROMA_SIDE, np.bool_(False))
         a, b = _overlay(whole, read_grid(copy, start, CHROMA_SIDE, mirrored), frame)
@@ -150,9 +170,12 @@ def _color_change(original: Body, copy: Body, mirrored: bool, frame: Frame, capt
             if caption - 1 <= (y + 0.5) * SIDE / CHROMA_SIDE <= caption + CAPTION_ROWS + 2:
                 continue
             for x in range(CHROMA_SIDE):
-                change += max(abs(a[y, x] - b[y, x]) - CHROMA_NOISE, 0) ** 2
-                strength += max(abs(a[y, x] - NO_CHROMA), abs(b[y, x] - NO_CHROMA)) ** 2
-    return math.sqrt(change / strength)
+                step = max(abs(a[y, x] - b[y, x]) - CHROMA_NOISE, 0)
+                chroma = max(abs(a[y, x] - NO_CHROMA), abs(b[y, x] - NO_CHROMA))
+                change, strength = change + step**2, strength + chroma**2
+                worst = max(worst, step - MAX_COLOR_CHANGE[0] * chroma)
+    overall = math.sqrt(change / strength)
+    return overall < _limit(MAX_COLOR_CHANGE, frame) and worst < _limit(MAX_CELL_CHANGE, frame)
 
 
 @kernel
@@ -192,24 +215,26 @@ def is_copy(original: Body, copy: Body, view: int, mirrored: bool) -> bool:
     same_grain = _same_grain(original, copy)
     if same_grain and _same_levels(original, copy):
         return True
-    doubt = DOUBT if same_grain else GRAINLESS_DOUBT
     whole = read_grid(original, np.int64(0), SIDE, np.bool_(False))
     part = read_grid(copy, np.int64(0), SIDE, mirrored)
     frame = np.empty((2, 2))
     for edge in range(2):
         frame[0, edge] = SPANS[view // len(SPANS), edge]
         frame[1, edge] = SPANS[view % len(SPANS), edge]
-    for done in range(ALIGN_ROUNDS + 1):
+    for _ in range(ALIGN_ROUNDS):
         framed, blurred = _overlay(whole, part, frame)
         a, b = _detail(framed), _detail(blurred)
         error, energy = _local_squares(a, b)
-        mismatch, caption = _mismatch(error, energy, _limit(SLACK, frame), doubt)
-        if mismatch < MAX_MISMATCH and _tone_change(framed, blurred, caption) < MAX_TONE_CHANGE:
-            change = _color_change(original, copy, mirrored, frame, caption)
-            if change < _limit(MAX_COLOR_CHANGE, frame):
-                return True
-        if done == ALIGN_ROUNDS or (done and mismatch > HOPELESS):
+        if _unrelated(error, energy):
             break
+        doubt = _limit(DOUBT, frame) if same_grain else DOUBT[1]
+        mismatch, caption = _mismatch(error, energy, _limit(SLACK, frame), doubt)
+        if (
+            mismatch < _limit(MAX_MISMATCH, frame)
+            and _tone_change(framed, blurred, caption) < MAX_TONE_CHANGE
+            and _same_colors(original, copy, mirrored, frame, caption)
+        ):
+            return True
         for axis in range(2):
             _realign(a, b, error, energy, frame, axis)
     return False
