@@ -39,3 +39,9 @@ class Tables:
     def side_names(self) -> list[str]:
         """The plain names of the side tables."""
         return [self.name + part for part in Part]
+
+
+def same_name(names: list[str], wanted: str) -> str | None:
+    """The name that SQLite takes `wanted` for. It ignores the case of ASCII letters."""
+    folded = wanted.encode(errors="replace").lower()
+    return next((name for name in names if name.encode().lower() == folded), None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import CbirError, NotFound
-from .names import DEFAULT_TABLE, Part, Tables, quote
+from .names import DEFAULT_TABLE, Part, Tables, quote, same_name
 
 FORMAT = 1
 DIGEST_BYTES = 16
@@ -126,17 +126,11 @@ def _locate(conn: sqlite3.Connection, table: str | None) -> Tables:
         if names:
             raise CbirError(f"Choose a catalog with --table: {', '.join(names)}")
         raise NotFound("This database has no catalog: make one with `datasette cbir ingest`")
-    if found := _same_name(names, table):
+    if found := same_name(names, table):
         return Tables(found)
     for _, schema, _ in fetch(conn, "pragma database_list"):
         if table.startswith(f"{schema}."):
             rest = table.removeprefix(f"{schema}.")
-            if found := _same_name(catalog_names(conn, schema), rest):
+            if found := same_name(catalog_names(conn, schema), rest):
                 return Tables(found, schema)
     raise NotFound(f"No catalog describes a table named {table[:80]!r}")
-
-
-def _same_name(names: list[str], wanted: str) -> str | None:
-    """SQLite ignores the case of ASCII letters in names, as `bytes.lower` does."""
-    folded = wanted.encode(errors="replace").lower()
-    return next((name for name in names if name.encode().lower() == folded), None)

@@ -105,6 +105,14 @@ def picture_rows(
     ]
 
 
+def current_rows(
+    conn: sqlite3.Connection, catalog: Catalog, keys: Sequence[Key], label: str | None = None
+) -> list[PictureRow]:
+    """`picture_rows`, for those of the keys that are current."""
+    current = current_keys(conn, catalog, keys)
+    return picture_rows(conn, catalog, [key for key in keys if key in current], label)
+
+
 def _unlabeled(catalog: Catalog, key: Key, path: str | None) -> str:
     return path if path and catalog.column is None else f"{catalog.name} {key}"
 

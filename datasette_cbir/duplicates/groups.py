@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..catalog.record import Catalog
-from ..catalog.rows import PictureRow, current_keys, picture_rows
+from ..catalog.rows import PictureRow, current_rows
 from ..catalog.values import read_column
 from ..features.fingerprint import pack_fingerprints
 from ..features.methods import Key
@@ -36,7 +36,7 @@ def largest_first(
     conn: sqlite3.Connection, catalog: Catalog, keys: Sequence[Key], label: str | None = None
 ) -> list[PictureRow]:
     """The rows of one group by pixels, then by bytes; none if it is no longer a group."""
-    rows = picture_rows(conn, catalog, sorted(current_keys(conn, catalog, keys)), label)
+    rows = current_rows(conn, catalog, sorted(keys), label)
     rows.sort(
         key=lambda row: ((row.width or 0) * (row.height or 0), row.file_size or 0), reverse=True
     )

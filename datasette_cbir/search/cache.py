@@ -10,7 +10,9 @@ from typing import Any
 
 from ..catalog.changes import Mark, changed_since, current_mark
 from ..catalog.keys import key_array
+from ..catalog.names import Part
 from ..catalog.record import Catalog
+from ..catalog.rows import count_rows
 from ..catalog.values import bulk_reader, database_file, read_column
 from ..features.base import Measure
 from ..features.methods import Key, Result
@@ -89,3 +91,10 @@ def column_index(
         index = copy.copy(index)
         index.measure = measure
     return index
+
+
+def catalog_size(conn: sqlite3.Connection, catalog: Catalog) -> int:
+    """How many pictures a catalog has."""
+    return remembered(
+        conn, catalog, "size", lambda reader, _: count_rows(reader, catalog, Part.FEATURES)
+    )

@@ -135,6 +135,7 @@ def prepare(
             method = _method_for_values(values, None if by == DEFAULT_METHOD else by, columns)
         case ByPicture():
             method, values = find_method(by or DEFAULT_METHOD, columns), query
+            exclude = [] if query.leave_out is None else [query.leave_out]
         case ByRow(key):
             method = find_method(by or DEFAULT_METHOD, columns)
             values, exclude = row_values(conn, catalog, key), [key]

@@ -54,6 +54,8 @@ class ByPicture:
     pixels: Pixels
     run_models: bool = True
     model: str | None = None
+    leave_out: Key | None = None
+    """The row that the picture was cut from."""
     _described: dict[str, Values] = field(default_factory=dict)
 
     def value(self, column: str, models: Mapping[str, str | None]) -> Value | None:

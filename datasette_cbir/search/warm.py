@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,15 @@ from .queries import ByRow
 EXAMPLE_ROWS = 64  # Enough for every path of a scan to be taken.
 
 
+def example_picture() -> Pixels:
+    """A made-up picture."""
+    return Pixels.of(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))
+
+
 @cache
-def example_values() -> dict[str, object]:
-    """The values of a made-up picture, for every feature that needs no model."""
-    pixels = Pixels.of(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))
+def example_values() -> dict[str, Any]:
+    """Its values, for every feature that needs no model."""
+    pixels = example_picture()
     described = (f.describe(pixels) for f in plugins.features().values() if f.describe)
     return {column: value for values in described for column, value in values.items()}
 
@@ -44,9 +50,7 @@ def compile_kernels() -> None:
         if values.get(method.column) is not None:
             _scan_once(method, values[method.column])
     _scan_once(BY_COLOR, parse_spec("teal,red:0.2"))
-    layer = values["layer1"]
-    assert isinstance(layer, bytes)
-    unmatched_share(layer, layer)
+    unmatched_share(values["layer1"], values["layer1"])
 
 
 def load_indexes(conn: sqlite3.Connection, catalog: Catalog, names: Iterable[str]) -> None:

@@ -44,6 +44,8 @@ class Session:
     """Whether visitors write the SQL. Then pictures must be small, and no model runs."""
     log: bool
     last_error: str | None = None
+    waited: bool = False
+    """Whether a function had to load code or an index, which a second try would find ready."""
 
     @property
     def conn(self) -> sqlite3.Connection:
@@ -88,7 +90,8 @@ def _comparison(session: Session, name: str) -> Callable[[Any, Any], float | Non
         from .comparisons import COMPARISONS
 
         try:
-            compiled = COMPARISONS[name].compiled()
+            if compiled is _not_loaded:
+                compiled, session.waited = COMPARISONS[name].compiled(), True
             return COMPARISONS[name].checked(a, b)
         except Exception as error:
             session.record(name, error)
@@ -105,6 +108,7 @@ def _other(session: Session, name: str) -> Callable[..., Any]:
         try:
             if function is None:
                 function = importlib.import_module(".calls", __name__).bind(session, name)
+                session.waited = True
             return function(*arguments)
         except Exception as error:
             session.record(name, error)

@@ -16,6 +16,7 @@ from ..features.blobs import is_feature_blob
 from ..features.inspection import inspect
 from ..features.pixels import Pixels
 from ..pictures import MAX_PIXELS, read_picture
+from ..search.cache import cold_loads
 from ..search.engine import Query, search
 from ..search.queries import ByPicture, ByRow, ByValue
 from . import Session
@@ -69,7 +70,9 @@ def _search(
     session: Session, catalog: Catalog, query: Query, k: object, by: str | None, among: list[Any]
 ) -> str:
     keys = parse_keys(catalog, among[0]) if among else None
+    loads = cold_loads.count
     matches = search(session.conn, catalog, query, by, _count(k), keys)
+    session.waited |= cold_loads.count != loads
     return json.dumps(matches.rows(), separators=(",", ":"), ensure_ascii=False)
 
 

@@ -13,7 +13,7 @@ from ..limits import CutShort, Size
 from ..shrink import Extent
 from ..tags import Directory
 
-EXTRAS = {"heic": "pillow_heif", "raw": "rawpy"}
+EXTRAS = {"heic": "pillow_heif", "raw": "rawpy", "neural": "transformers"}
 ROW_BYTES = 8  # Pillow keeps a pointer to each row
 
 

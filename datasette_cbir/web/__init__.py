@@ -1,0 +1,1 @@
+"""Turns a request into a call, and a result into a page."""
