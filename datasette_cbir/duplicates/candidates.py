@@ -142,7 +142,7 @@ def build_tables(codes: Codes) -> Tables:
 
 
 @inline_kernel
-def count_bits(word: U) -> int:
+def count_bits(word: U) -> np.int64:
     """LLVM turns this into one instruction."""
     word -= (word >> U(1)) & U(0x5555555555555555)
     word = (word & U(0x3333333333333333)) + ((word >> U(2)) & U(0x3333333333333333))

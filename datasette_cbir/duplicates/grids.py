@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from ..jit import kernel
 
+# Numba compiles a kernel again for each literal argument, so callers pass NumPy scalars.
+Whole = int | np.int64
+Flag = bool | np.bool_
 Body = NDArray[np.uint8]  # (BODY_BYTES,)
 Grid = NDArray[np.float32]  # (side, side)
 Frame = NDArray[np.float64]  # (2, 2): top and bottom, left and right, from 0 to 1
@@ -25,7 +28,7 @@ LANCZOS = _lanczos_weights()
 
 
 @kernel
-def read_grid(body: Body, start: int, side: int, mirrored: bool) -> Grid:
+def read_grid(body: Body, start: Whole, side: int, mirrored: Flag) -> Grid:
     """The grid that begins at one byte of a fingerprint."""
     grid = np.empty((side, side), np.float32)
     for y in range(side):
@@ -59,7 +62,7 @@ def crop(grid: Grid, frame: Frame) -> Grid:
 
 
 @kernel
-def _mix(cells: NDArray[np.float32], stride: int, weight: float) -> NDArray[np.float32]:
+def _mix(cells: NDArray[np.float32], stride: Whole, weight: float) -> NDArray[np.float32]:
     """Each cell with `weight` of those a stride away. One flat loop, so that it vectorizes."""
     mixed, step = np.empty_like(cells), np.uint64(stride)
     for i in range(len(cells)):

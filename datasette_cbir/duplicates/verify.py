@@ -15,7 +15,7 @@ from ..features.fingerprint import (
 )
 from ..jit import fast_kernel, inline_kernel, kernel
 from .candidates import SPANS, count_bits
-from .grids import Body, F, Frame, Grid, blur, crop, read_grid
+from .grids import Body, F, Flag, Frame, Grid, blur, crop, read_grid
 
 ALIGN_ROUNDS = 4
 SLOPE_GAIN = 1.5
@@ -26,7 +26,7 @@ CROPPED_BLUR, LOCAL_BLUR = 0.14, 0.3
 SMALLEST_CROP = 0.7
 
 # Detail. Where a limit is a pair, the first is for an uncropped copy and the second for a crop.
-NOISE, PLAIN = 0.35, 0.6
+NOISE, PLAIN = (0.35, 0.12), 0.6
 """In squared levels: the error that rounding and JPEG leave, and the least detail that counts."""
 SLACK = 0.02, 0.11
 """The error allowed on top of the noise, as a part of the detail."""
@@ -36,7 +36,7 @@ MAX_MISMATCH = 0.16, 0.26
 UNRELATED = 0.7
 """One minus the correlation of the details."""
 CAPTION_ROWS, CAPTION_CELLS = 6, 2.0
-CELLS_BESIDE_CAPTION = 90
+CELLS_BESIDE_CAPTION = 90.0, 150.0
 """With less detail than this around it, a band that differs is the subject and not a caption."""
 MAX_GRAIN_BITS = 30
 
@@ -99,7 +99,7 @@ def _local_squares(a: Grid, b: Grid) -> tuple[Grid, Grid]:
 
 
 @fast_kernel
-def _unrelated(error: Grid, energy: Grid) -> bool:
+def _unrelated(error: Grid, energy: Grid) -> Flag:
     """Whether the details are too unlike for alignment to help, as most candidates' are."""
     unlike = seen = F(0)
     for y in range(SIDE):
@@ -110,27 +110,29 @@ def _unrelated(error: Grid, energy: Grid) -> bool:
 
 
 @inline_kernel
-def _exceeds(value: float, limit: float) -> float:
+def _exceeds(value: F, limit: F) -> F:
     """A soft `value > limit`: 0 up to half the limit, and 1 from one and a half times it."""
     return min(max(value / limit - F(0.5), F(0)), F(1))
 
 
 @kernel
-def _mismatch(error: Grid, energy: Grid, slack: float, doubt: float) -> tuple[float, int]:
+def _mismatch(error: Grid, energy: Grid, frame: Frame, doubt: float) -> tuple[float, int]:
     """The share of cells with detail that differ, a caption aside, and the caption's first row."""
+    noise, slack = F(_limit(NOISE, frame)), F(_limit(SLACK, frame))
+    needed = _limit(CELLS_BESIDE_CAPTION, frame)
     wrong, seen = np.zeros(SIDE + 1), np.zeros(SIDE + 1)  # Running totals over the rows.
     for y in range(SIDE):
         row_wrong = row_seen = F(0)
         for x in range(SIDE):
             weight = _exceeds(energy[y, x], F(PLAIN))
-            row_wrong += weight * _exceeds(error[y, x], F(NOISE) + F(slack) * energy[y, x])
+            row_wrong += weight * _exceeds(error[y, x], noise + slack * energy[y, x])
             row_seen += weight
         wrong[y + 1], seen[y + 1] = wrong[y] + row_wrong, seen[y] + row_seen
     caption, forgiven, hidden = -SIDE, 0.0, 0.0
     for first in range(SIDE - CAPTION_ROWS + 1):
         last = first + CAPTION_ROWS
         excess, inside = wrong[last] - wrong[first] - CAPTION_CELLS, seen[last] - seen[first]
-        if excess > forgiven and seen[SIDE] - inside >= CELLS_BESIDE_CAPTION:
+        if excess > forgiven and seen[SIDE] - inside >= needed:
             caption, forgiven, hidden = first, excess, inside
     outside = (wrong[SIDE] - forgiven + doubt) / max(seen[SIDE] - hidden, 1)
     return min(outside, (wrong[SIDE] + doubt) / max(seen[SIDE], 1)), caption
@@ -190,8 +192,8 @@ def _tone_change(a: Grid, b: Grid, caption: int) -> float:
 
 
 @kernel
-def _same_grain(original: Body, copy: Body) -> bool:
-    differing = 0
+def _same_grain(original: Body, copy: Body) -> Flag:
+    differing = np.int64(0)
     for i in range(GRAIN_START, BODY_BYTES):
         differing += count_bits(np.uint64(original[i] ^ copy[i]))
     return differing <= MAX_GRAIN_BITS
@@ -228,7 +230,7 @@ def is_copy(original: Body, copy: Body, view: int, mirrored: bool) -> bool:
         if _unrelated(error, energy):
             break
         doubt = _limit(DOUBT, frame) if same_grain else DOUBT[1]
-        mismatch, caption = _mismatch(error, energy, _limit(SLACK, frame), doubt)
+        mismatch, caption = _mismatch(error, energy, frame, doubt)
         if (
             mismatch < _limit(MAX_MISMATCH, frame)
             and _tone_change(framed, blurred, caption) < MAX_TONE_CHANGE

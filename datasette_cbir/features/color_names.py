@@ -33,7 +33,7 @@ EXAMPLES = {
     "cream": "faf3d7 f8f0c0 f0e8d0 f8e8d0",
     "gold": "d4a72c c09020 c8a848 e8b030 b09030 e0b860",
     "yellow": "f5dc30 ffff00 f8c810 e8e060 d0c830 f8f080 e8d070",
-    "olive": "73732e 808000 585828 404020 909048 787848 a09838 686030 a0a068",
+    "olive": "73732e 808000 585828 404020 909048 787848 a09838 686030 a0a068 586830",
     "lime": "9fd636 00ff00 80ff00 a8c848 c0e070 88c020",
     "green": "3f8f3f 008000 285020 183018 508030 70a050 487048 30b050 80a878 104830 208858"
     " 405828 688840 304830 90b070 60c860 688060",
@@ -94,8 +94,8 @@ def appearances(colors: ArrayLike) -> Points:
 
 
 @kernel
-def _nearest(examples: Points, red: int, green: int, blue: int) -> int:
-    tone, x, y = appearance(red, green, blue)
+def _nearest(examples: Points, color: bytes) -> int:
+    tone, x, y = appearance(color[0], color[1], color[2])
     nearest, least = 0, np.inf
     for i in range(len(examples)):
         distance = (TONE_WEIGHT * (examples[i, 0] - tone)) ** 2
@@ -114,4 +114,4 @@ def _examples() -> tuple[list[str], Points]:
 def color_name(color: Rgb) -> str:
     """The key of `NAMED_COLORS` that a person would call a color by."""
     names, points = _examples()
-    return CSS_NAMES.get(color) or names[_nearest(points, *color)]
+    return CSS_NAMES.get(color) or names[_nearest(points, bytes(color))]

@@ -13,7 +13,7 @@ MAX_TOLERANCE = 100.0
 MAX_WANTED = 5
 MAX_SPEC_LENGTH = 400
 SHARE_SLACK = 1e-9  # 0.1 + 0.2 + 0.7 is a little over 1.
-CSS_NAMES = {parse_color(name): name for name in sorted(ImageColor.colormap, reverse=True)}
+CSS_NAME_OF = {parse_color(name): name for name in sorted(ImageColor.colormap, reverse=True)}
 
 
 def check_tolerance(tolerance: object) -> float:
@@ -41,11 +41,12 @@ class WantedColor:
     def __post_init__(self) -> None:
         if len(self.color) != 3 or not all(channel in range(256) for channel in self.color):
             raise CbirError("A color needs three whole numbers from 0 to 255")
+        object.__setattr__(self, "color", tuple(map(int, self.color)))
         if self.share is not None and not 0 < self.share <= 1:
             raise CbirError("A share must be above 0 and at most 1: write 0.3 or 30%")
 
     def __str__(self) -> str:
-        color = CSS_NAMES.get(self.color) or to_hex(self.color)[1:]
+        color = CSS_NAME_OF.get(self.color) or to_hex(self.color)[1:]
         return color if self.share is None else f"{color}:{_shortest(self.share)}"
 
 

@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import add, mul
 from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ..color import parse_color
+from ..color import Rgb, parse_color
 from ..errors import CbirError
 from ..jit import inline_kernel, kernel
 from . import blobs
 from .base import Measure, Rows, Scores
 from .blobs import HEADER_BYTES, LABEL_BYTES, REFUSED, Encoding
-from .color_names import appearance
-from .color_query import DEFAULT_TOLERANCE, ColorQuery, WantedColor, check_tolerance, parse_spec
+from .color_names import appearances
+from .color_query import (
+    DEFAULT_TOLERANCE,
+    MAX_SPEC_LENGTH,
+    ColorQuery,
+    WantedColor,
+    check_tolerance,
+    parse_spec,
+)
 from .palette import BACKDROP_FLAG, LABEL, SWATCH_BYTES, WHOLE, read_palette
 
 __all__ = [
@@ -35,10 +43,10 @@ F = np.float32
 
 PALETTE = int(Encoding.PALETTE)
 LABEL_CODES = tuple(LABEL)
-FULLY_NEAR = 1024
-CORE = 0.3
-"""Within this part of the tolerance a color counts in full. From there it fades to nothing."""
-TONE_REACH, CHROMA_REACH, HUE_REACH = (0.85, 0.006), (0.55, 0.011), (0.6, 0.006)
+FULLY_NEAR = 4096  # Times `WHOLE`, it fits in 32 bits.
+CORE = 0.2
+"""Within this part of the reach a color counts in full. From there it fades, fast at first."""
+TONE_REACH, CHROMA_REACH, HUE_REACH = (1.35, 0.012), (1.0, 0.012), (1.0, 0.011)
 """How far a tolerance of 1 reaches from a gray, and how much more for each unit of chroma."""
 MIN_TOLERANCE = 0.01
 ABSENT_SHARE = 0.001
@@ -55,27 +63,23 @@ class PaletteBlock:
     shares: NDArray[np.uint16]  # (swatches,) as stored, with the backdrop's flag
 
 
+@lru_cache(CACHED_QUERIES)
+def _target(color: Rgb, tolerance: float) -> bytes:
+    """A color's place and chroma, then the weights of tone, chroma and hue around it.
+
+    They are seven float32 in one value, since every argument adds to the cost of a call.
+    """
+    tone, x, y = np.rint(appearances([color])[0]).astype(F)
+    chroma = np.sqrt(x * x + y * y)
+    reaches = [base + growth * chroma for base, growth in (TONE_REACH, CHROMA_REACH, HUE_REACH)]
+    weights = [(max(tolerance, MIN_TOLERANCE) * reach) ** -2 for reach in reaches]
+    return np.array([tone, x, y, chroma, *weights], F).tobytes()
+
+
 @inline_kernel
-def _place(red: int, green: int, blue: int) -> tuple[np.int8, np.int8, np.int8]:
-    tone, x, y = appearance(red, green, blue)
-    return np.int8(np.rint(tone)), np.int8(np.rint(x)), np.int8(np.rint(y))
-
-
-@kernel
-def _target(color: int, tolerance: float) -> Target:
-    """A wanted color's place and chroma, and the weights of tone, chroma and hue around it."""
-    tone, x, y = _place(np.uint8(color >> 16), np.uint8(color >> 8), np.uint8(color))
-    chroma = np.sqrt(F(x) * F(x) + F(y) * F(y))
-    tolerance = max(tolerance, MIN_TOLERANCE)
-    return (
-        F(tone),
-        F(x),
-        F(y),
-        chroma,
-        F(1 / (tolerance * (TONE_REACH[0] + TONE_REACH[1] * chroma)) ** 2),
-        F(1 / (tolerance * (CHROMA_REACH[0] + CHROMA_REACH[1] * chroma)) ** 2),
-        F(1 / (tolerance * (HUE_REACH[0] + HUE_REACH[1] * chroma)) ** 2),
-    )
+def _read_target(packed: bytes) -> Target:
+    values = np.frombuffer(packed, np.float32)
+    return values[0], values[1], values[2], values[3], values[4], values[5], values[6]
 
 
 @inline_kernel
@@ -89,30 +93,31 @@ def _nearness(target: Target, tone: np.int8, x: np.int8, y: np.int8) -> np.int32
         tone_step * tone_step * target[4] + chroma_square * target[5] + hue_square * target[6]
     )
     fade = min(max((F(1) - distance) * F(1 / (1 - CORE)), F(0)), F(1))
-    return np.int32(fade * F(FULLY_NEAR))
+    return np.int32((fade * fade) * (fade * fade) * F(FULLY_NEAR))
 
 
 @inline_kernel
-def _stored_share(data: bytes, start: int) -> int:
-    return data[start + 3] | data[start + 4] << 8
+def _read_swatch(data: Any, start: int) -> tuple[np.int8, np.int8, np.int8, int]:
+    """The place and the stored share of the swatch at one byte."""
+    tone, x, y = np.int8(data[start + 3]), np.int8(data[start + 4]), np.int8(data[start + 5])
+    return tone, x, y, data[start + 6] | data[start + 7] << 8
 
 
 @kernel
-def _share(palette: bytes, color: int, tolerance: float, ignore_backdrop: bool) -> float:
+def _share(palette: bytes, wanted: bytes, ignore_backdrop: bool) -> float:
     """The share of one palette that is near a color, or `REFUSED`."""
     if not blobs.is_whole(palette, PALETTE) or (len(palette) - HEADER_BYTES) % SWATCH_BYTES:
         return REFUSED
     for i in range(LABEL_BYTES):
         if palette[i] != LABEL_CODES[i]:
             return REFUSED
-    target = _target(color, tolerance)
+    target = _read_target(wanted)
     near = counted = total = 0
     for start in range(HEADER_BYTES, len(palette), SWATCH_BYTES):
-        share = _stored_share(palette, start)
+        tone, x, y, share = _read_swatch(palette, start)
         total += share % BACKDROP_FLAG
         if share < BACKDROP_FLAG or not ignore_backdrop:
-            tone, x, y = _place(palette[start], palette[start + 1], palette[start + 2])
-            near += share % BACKDROP_FLAG * _nearness(target, tone, x, y)
+            near += share % BACKDROP_FLAG * int(_nearness(target, tone, x, y))
             counted += share % BACKDROP_FLAG
     return near / (max(counted, 1) * FULLY_NEAR) if total == WHOLE else REFUSED
 
@@ -126,10 +131,7 @@ def _unpack(
     for row in range(len(offsets) - 1):
         start, total = starts[row] + HEADER_BYTES, 0
         for i in range(offsets[row], offsets[row + 1]):
-            places[0, i], places[1, i], places[2, i] = _place(
-                data[start], data[start + 1], data[start + 2]
-            )
-            shares[i] = _stored_share(data, start)
+            places[0, i], places[1, i], places[2, i], shares[i] = _read_swatch(data, start)
             total += shares[i] % BACKDROP_FLAG
             start += SWATCH_BYTES
         if total != WHOLE or start != starts[row + 1]:
@@ -166,12 +168,11 @@ def _scan(
     offsets: Offsets,
     places: NDArray[np.int8],
     shares: NDArray[np.uint16],
-    color: int,
-    tolerance: float,
+    wanted: bytes,
     ignore_backdrop: bool,
 ) -> Scores:
     """`_share` of every palette."""
-    target = _target(color, tolerance)
+    target = _read_target(wanted)
     limit = BACKDROP_FLAG if ignore_backdrop else 2 * BACKDROP_FLAG
     values = np.empty(len(shares) + 1, np.uint32)
     for i in range(len(shares)):
@@ -200,19 +201,19 @@ def _subset(block: PaletteBlock, rows: Rows) -> PaletteBlock:
     )
 
 
-def _combine(query: ColorQuery, share_of: Callable[[int, float, bool], Any]) -> Any:
+def _combine(query: ColorQuery, share_of: Callable[[bytes, bool], Any]) -> Any:
     """The score from each wanted color's share, for one palette or for an array of them."""
     merits = []
     for wanted in query.colors:
-        code = int.from_bytes(bytes(wanted.color))
-        merit = share_of(code, query.tolerance, bool(query.ignore_backdrop))
+        merit = share_of(_target(wanted.color, query.tolerance), bool(query.ignore_backdrop))
         if wanted.share is not None:
             merit = np.minimum(merit, wanted.share) / np.maximum(merit, wanted.share)
         merits.append(merit)
     if len(merits) == 1:
         return merits[0]
-    harmonic_mean = len(merits) / sum(1 / (merit + ABSENT_SHARE) for merit in merits)
-    return (harmonic_mean - ABSENT_SHARE) * (sum(merits) > 0)
+    weights = [1 / (merit + ABSENT_SHARE) for merit in merits]
+    # A harmonic mean, which the scarcest color rules. Python's `sum` rounds floats its own way.
+    return reduce(add, map(mul, weights, merits)) / reduce(add, weights)
 
 
 def scan_palettes(block: PaletteBlock, query: ColorQuery | str, rows: Rows | None) -> Scores:
@@ -231,25 +232,28 @@ def _refusal(palette: object) -> CbirError:
 
 
 @cache
-def _compiled_share() -> Callable[[bytes, int, float, bool], float]:
+def _compiled_share() -> Callable[[bytes, bytes, bool], float]:
     """`_share` without Numba's dispatch, which takes longer on bytes than the kernel does."""
-    signature = numba.typeof(b""), numba.int64, numba.float64, numba.boolean
-    return _share.compile(signature)  # type: ignore[attr-defined]
+    blob = numba.typeof(b"")
+    return _share.compile((blob, blob, numba.boolean))  # type: ignore[attr-defined]
 
 
 @lru_cache(CACHED_QUERIES)
-def _prepared(color: object, tolerance: object) -> tuple[Callable[..., float], int, float]:
-    return _compiled_share(), int.from_bytes(bytes(parse_color(color))), check_tolerance(tolerance)
+def _prepared(color: object, tolerance: object) -> tuple[Callable[..., float], bytes]:
+    prepared = _compiled_share(), _target(parse_color(color), check_tolerance(tolerance))
+    if len(f"{color}{tolerance}") > MAX_SPEC_LENGTH:  # Padding would fill the cache.
+        raise CbirError(f"A color and its tolerance may take {MAX_SPEC_LENGTH} characters")
+    return prepared
 
 
 def color_share(palette: Any, color: Any, tolerance: Any = DEFAULT_TOLERANCE) -> float | None:
     """The share of a picture, from 0 to 1, that is near a color. None in gives None out."""
     if palette is None or color is None or tolerance is None:
         return None
-    share_of, code, reach = _prepared(color, tolerance)
-    if type(palette) is not bytes or (share := share_of(palette, code, reach, False)) < 0:
-        raise _refusal(palette)
-    return share
+    share_of, target = _prepared(color, tolerance)
+    if type(palette) is bytes and (share := share_of(palette, target, False)) >= 0.0:
+        return share
+    raise _refusal(palette)
 
 
 _parsed = lru_cache(CACHED_QUERIES)(parse_spec)
@@ -260,14 +264,16 @@ def color_match(palette: Any, spec: Any) -> float | None:
     if palette is None or spec is None:
         return None
 
-    def share_of(code: int, tolerance: float, ignore_backdrop: bool) -> float:
-        share = _compiled_share()(palette, code, tolerance, ignore_backdrop)
-        if share < 0:
+    def share_of(target: bytes, ignore_backdrop: bool) -> float:
+        share = (
+            _compiled_share()(palette, target, ignore_backdrop)
+            if type(palette) is bytes
+            else REFUSED
+        )
+        if share == REFUSED:
             raise _refusal(palette)
         return share
 
-    if type(palette) is not bytes:
-        raise _refusal(palette)
     return float(_combine(_parsed(spec), share_of))
 
 

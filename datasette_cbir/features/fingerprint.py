@@ -5,12 +5,13 @@ from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 from ..hookspecs import hookimpl
 from . import blobs
 from .base import Feature, Values
 from .blobs import Encoding, Kind
-from .pixels import Pixels
+from .pixels import HIDDEN_GRAY, SMALL_SIDE, Pixels, RgbGrid
 
 Fingerprints = NDArray[np.uint8]  # (n, BODY_BYTES)
 Floats = NDArray[np.float32]
@@ -26,9 +27,7 @@ BLUR = 0.55
 INSET = 0.6
 """Cells between the grid and the picture's edge, so that the edge cuts off little of the blur."""
 NO_CHROMA = 128
-TO_YCBCR = np.array(
-    [[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32
-)
+TO_CHROMA = np.array([[-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
 GRAIN_SIDE = 49
 GRAIN_FLOOR, GRAIN_CEILING = 1.5, 5.0
 """Grain below the floor may be JPEG's. Above the ceiling, an outline would drown out the rest."""
@@ -47,9 +46,9 @@ def _shrinker(length: int, cells: int) -> Floats:
     return gaussian_weights(length, (np.arange(cells) + 0.5 + INSET) * cell, BLUR * max(cell, 1))
 
 
-def _shrink(planes: Floats, side: int) -> Floats:
-    height, width = planes.shape[-2:]
-    return _shrinker(height, side) @ planes @ _shrinker(width, side).T
+def _shrink(plane: Floats, side: int) -> Floats:
+    height, width = plane.shape
+    return _shrinker(height, side) @ plane @ _shrinker(width, side).T
 
 
 @cache
@@ -66,16 +65,30 @@ def _grain_hash(luma: Floats) -> NDArray[np.uint8]:
     return np.packbits(_hyperplanes() @ folded.ravel() > GRAIN_FLOOR)
 
 
+def _luma(image: Image.Image) -> Floats:
+    """Reduced by a whole number: any other box filter would move fine lines enough to show."""
+    gray = image.convert("L")
+    if image.mode == "RGBA":
+        gray.paste(HIDDEN_GRAY, mask=ImageOps.invert(image.getchannel("A")))
+    return np.asarray(gray.reduce(2) if max(gray.size) > SMALL_SIDE else gray, np.float32)
+
+
+def _chroma(rgb: RgbGrid) -> Floats:
+    height, width, _ = rgb.shape
+    rows = _shrinker(height, CHROMA_SIDE) @ rgb.reshape(height, -1).astype(np.float32)
+    planes = (TO_CHROMA @ rows.reshape(-1, 3).T).reshape(2, CHROMA_SIDE, width)
+    return planes @ _shrinker(width, CHROMA_SIDE).T + NO_CHROMA
+
+
 def describe(pixels: Pixels) -> Values:
     """The `fingerprint` blob: 20 by 20 of luma, 6 by 6 of Cb and of Cr, and 128 bits of grain."""
     if not len(pixels.colors):
         return {}
-    planes = TO_YCBCR @ pixels.rgb.reshape(-1, 3).astype(np.float32).T
-    planes = planes.reshape(3, *pixels.visible.shape)
-    grids = _shrink(planes[0], SIDE), _shrink(planes[1:], CHROMA_SIDE) + NO_CHROMA
+    luma = _luma(pixels.image)
+    grids = _shrink(luma, SIDE), _chroma(pixels.rgb)
     # Rounding twice keeps a flat color flat when it lies halfway between two levels.
     levels = np.concatenate(grids, axis=None).round(2).round().clip(0, 255).astype(np.uint8)
-    return {"fingerprint": KIND.wrap(levels.tobytes() + _grain_hash(planes[0]).tobytes())}
+    return {"fingerprint": KIND.wrap(levels.tobytes() + _grain_hash(luma).tobytes())}
 
 
 def pack_fingerprints(values: Sequence[bytes]) -> Fingerprints:

@@ -3,37 +3,55 @@
 import math
 import struct
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..color import Colors
+from ..color import Points
 from ..hookspecs import hookimpl
-from ..jit import inline_kernel, kernel
+from ..jit import kernel
 from . import blobs
 from .base import Feature, Values
 from .blobs import Encoding, Kind
 from .color_names import appearances, color_name
-from .palette_clusters import SEEDS, Labels, cell_of, cluster_colors
-from .pixels import ImageLike, Mask, Pixels, RgbGrid
+from .palette_clusters import (
+    HIDDEN,
+    SEEDS,
+    Labels,
+    Packed,
+    cell_of,
+    cluster_colors,
+    color_step,
+    pack_pixels,
+)
+from .pixels import ImageLike, Mask, Pixels
+
+Shares = NDArray[np.float64]  # (n,)
 
 KIND = Kind("palette", Encoding.PALETTE)
-SWATCH = struct.Struct("<BBBH")  # red, green, blue, then the share with the backdrop's flag
+SWATCH = struct.Struct("<BBBbbbH")
+"""Red, green and blue; their `appearance`, so that no search converts them; and the share."""
 SWATCH_BYTES = SWATCH.size
 LABEL = KIND.wrap(bytes(SWATCH_BYTES))[: blobs.LABEL_BYTES]
 WHOLE = 10_000
 """What the stored shares of a palette add up to."""
 BACKDROP_FLAG = 0x8000
+"""Added to the stored share of a backdrop's color."""
 
 RIM_INSET = 0.04  # Of each side. Scans often have a thin frame outside their backdrop.
-BACKDROP_RIM_SHARE = 0.7
-BACKDROP_SHADE = 14.0
-"""How far a backdrop's vignette or shadow may be from its main color."""
+SHADE, FLOOR = 14.0, 30.0
+"""How far from a backdrop's main color its vignette may be, and a floor that it stands on."""
+RIM_ALONE, RIM_BESIDE_FLOOR, RIM_WITH_FLOOR = 0.7, 0.55, 0.8
+"""The share of the rim that a backdrop must cover."""
+MIN_SHADE_RIM = 0.05
 SMOOTH_STEP = 12
 """The most that neighbors on a plain backdrop differ by, summed over the channels."""
 
 NEUTRAL_CHROMA = 9.0
 MIN_COLORFULNESS = 1.0
+"""The mean chroma beyond neutral that earns a picture a place in the rainbow."""
+HUE_FOCUS = 16  # Colors 17 degrees apart lend each other half their weight.
 RED_HUE = 350.0
 """The L*u*v* hue at which the rainbow starts, so that crimson sorts with red."""
 
@@ -52,63 +70,41 @@ class Swatch:
     """Whether this is the color of a plain backdrop."""
 
 
-@inline_kernel
-def _rim_pixel(step: int, width: int, height: int) -> tuple[int, int]:
-    """The place of each of 2 * (width + height) steps along the four sides."""
-    left, top = int(RIM_INSET * width), int(RIM_INSET * height)
-    if step < 2 * width:
-        return step // 2, (top if step % 2 else height - 1 - top)
-    return (left if step % 2 else width - 1 - left), step // 2 - width
-
-
 @kernel
-def _smooth_rim(rgb: RgbGrid, visible: Mask, cell_labels: Labels) -> NDArray[np.float64]:
+def _smooth_rim(pixels: Packed, width: int, cell_labels: Labels) -> Shares:
     """The share of the picture's rim that is smooth and in each cluster."""
-    height, width = visible.shape
+    height = len(pixels) // width
+    left, top = int(RIM_INSET * width), int(RIM_INSET * height)
     shares, steps = np.zeros(SEEDS), 2 * (width + height)
     for step in range(steps):
-        x, y = _rim_pixel(step, width, height)
-        other_x, other_y = min(x + 1, width - 1), min(y + 1, height - 1)
-        change = 0
-        for channel in range(3):
-            change += abs(int(rgb[y, x, channel]) - np.int64(rgb[other_y, other_x, channel]))
-        if visible[y, x] and change <= SMOOTH_STEP:
-            shares[cell_labels[cell_of(rgb[y, x, 0], rgb[y, x, 1], rgb[y, x, 2])]] += 1 / steps
+        if step < 2 * width:
+            x, y = step // 2, top if step % 2 else height - 1 - top
+        else:
+            x, y = left if step % 2 else width - 1 - left, step // 2 - width
+        color = pixels[y * width + x]
+        neighbor = pixels[min(y + 1, height - 1) * width + min(x + 1, width - 1)]
+        if color != HIDDEN and color_step(color, neighbor) <= SMOOTH_STEP:
+            shares[cell_labels[cell_of(color)]] += 1 / steps
     return shares
 
 
-def _backdrop(colors: Colors, rim: list[float]) -> list[bool]:
+def _backdrop(points: Points, rim: Shares) -> Mask:
     """Which colors are the shades of one plain color that surrounds something else."""
-    points = appearances(colors).tolist()
-    main = points[rim.index(max(rim))]
-    flags = [
-        share > 0.1 and math.dist(point, main) < BACKDROP_SHADE
-        for point, share in zip(points, rim, strict=True)
-    ]
-    covered = sum(share for share, flag in zip(rim, flags, strict=True) if flag)
-    return flags if covered >= BACKDROP_RIM_SHARE and not all(flags) else [False] * len(flags)
+    distances = np.linalg.norm(points - points[rim.argmax()], axis=1)
+    shades = (distances < SHADE) & (rim > MIN_SHADE_RIM)
+    needed = RIM_BESIDE_FLOOR if rim[distances < FLOOR].sum() >= RIM_WITH_FLOOR else RIM_ALONE
+    return shades & (rim[shades].sum() >= needed and not shades.all())
 
 
-def _hue(colors: Colors, shares: list[int], backdrop: list[bool]) -> float:
-    subject = [
-        (share, *point)
-        for share, point, flag in zip(shares, appearances(colors).tolist(), backdrop, strict=True)
-        if not flag
-    ]
-    total = sum(share for share, *_ in subject)
-    vivid = [
-        (share / total * (chroma - NEUTRAL_CHROMA), x / chroma, y / chroma)
-        for share, _, x, y in subject
-        if (chroma := math.hypot(x, y)) > NEUTRAL_CHROMA
-    ]
-    if sum(weight for weight, *_ in vivid) < MIN_COLORFULNESS:
-        return 460 - sum(share * min(tone, 100) for share, tone, *_ in subject) / total
-
-    def support(color: tuple[float, float, float]) -> float:
-        """The weight of a color, with that of the others of about its hue."""
-        return sum(w * max(0, x * color[1] + y * color[2]) ** 16 for w, x, y in vivid)
-
-    _, x, y = max(vivid, key=support)
+def _hue(points: Points, counts: Labels) -> float:
+    """The hue that has the most chroma near it, or past 360 the darkness of a neutral picture."""
+    shares, chromas = counts / counts.sum(), np.hypot(points[:, 1], points[:, 2])
+    weights = shares * np.maximum(chromas - NEUTRAL_CHROMA, 0)
+    if weights.sum() < MIN_COLORFULNESS:
+        return 360 + max(100 - float(shares @ points[:, 0]), 0)
+    hues = np.arctan2(points[:, 2], points[:, 1])
+    support = np.exp(HUE_FOCUS * (np.cos(hues - hues[:, None]) - 1)) * weights
+    _, x, y = support[support.sum(axis=1).argmax()] @ points
     return (math.degrees(math.atan2(y, x)) - RED_HUE) % 360
 
 
@@ -116,30 +112,31 @@ def describe(pixels: Pixels) -> Values:
     """The `palette` blob and the `hue`: 0 to 360 from red, then 360 to 460 from white to black."""
     if not len(pixels.colors):
         return {}
-    means, counts, cell_labels = cluster_colors(pixels.colors)
+    packed = pack_pixels(pixels.rgb.reshape(-1, 3), pixels.visible.ravel())
+    width = pixels.rgb.shape[1]
+    means, counts, cell_labels = cluster_colors(packed, width)
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     colors = means[order]
-    shares = (counts[order] * WHOLE // len(pixels.colors)).tolist()
-    shares[0] += WHOLE - sum(shares)
-    backdrop = _backdrop(
-        colors, _smooth_rim(pixels.rgb, pixels.visible, cell_labels)[order].tolist()
+    shares = counts[order].astype(int) * WHOLE // len(pixels.colors)
+    shares[0] += WHOLE - shares.sum()
+    points = appearances(colors)
+    backdrop = _backdrop(points, _smooth_rim(packed, width, cell_labels)[order])
+    fields = np.column_stack(
+        (colors, np.rint(points).astype(int), shares | BACKDROP_FLAG * backdrop)
     )
-    body = b"".join(
-        SWATCH.pack(*color, share | BACKDROP_FLAG * flag)
-        for color, share, flag in zip(colors.tolist(), shares, backdrop, strict=True)
-    )
-    return {"palette": KIND.wrap(body), "hue": round(_hue(colors, shares, backdrop), 2)}
+    body = b"".join(starmap(SWATCH.pack, fields.tolist()))
+    hue = _hue(points[~backdrop], counts[order][~backdrop])
+    return {"palette": KIND.wrap(body), "hue": math.floor(100 * hue) / 100}
 
 
 def read_palette(blob: object) -> list[Swatch]:
     """The colors in a palette blob, largest first."""
-    header = blobs.read_header(blob, Encoding.PALETTE)
     swatches = list(SWATCH.iter_unpack(blobs.read_body(blob, Encoding.PALETTE, SWATCH_BYTES)))
     assert isinstance(blob, bytes)
     if not blob.startswith(LABEL):
         raise blobs.refusal(blob, KIND.wrap(bytes(SWATCH_BYTES)), Encoding.PALETTE)
-    if sum(swatch[3] % BACKDROP_FLAG for swatch in swatches) != WHOLE:
-        raise blobs.damaged(header)
+    if sum(swatch[-1] % BACKDROP_FLAG for swatch in swatches) != WHOLE:
+        raise blobs.damaged(blobs.read_header(blob))
     return [
         Swatch(
             f"#{red:02x}{green:02x}{blue:02x}",
@@ -147,7 +144,7 @@ def read_palette(blob: object) -> list[Swatch]:
             share % BACKDROP_FLAG / WHOLE,
             share >= BACKDROP_FLAG,
         )
-        for red, green, blue, share in swatches
+        for red, green, blue, *_, share in swatches
     ]
 
 

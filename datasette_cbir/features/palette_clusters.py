@@ -12,40 +12,80 @@ from numpy.typing import NDArray
 from ..color import Colors
 from ..jit import inline_kernel, kernel
 from .color_names import TONE_WEIGHT, appearance
+from .pixels import Mask
 
 Sums = NDArray[np.float64]  # (n, 4): the sums of red, green and blue, then the count of pixels
 Places = NDArray[np.float32]  # (3, n): `appearance`, with tone weighted
+Distances = NDArray[np.float32]  # (n,) squared
+Packed = NDArray[np.int32]  # (n,): see `pack_pixels`
 Labels = NDArray[np.int32]  # (n,)
 
+HIDDEN = -1
+EDGE_STEP = 48
 CELLS = 16**3
 SEEDS = 24
 ROUNDS = 3
 MAX_COLORS = 12
-SAME_COLOR = 7.0
+SAME_COLOR = 9.0
 """Clusters nearer than this are one color, however large they are."""
-WORTH_LISTING = 3.0
-"""The least share times squared distance that keeps a cluster apart: 1% at a distance of 17."""
+WORTH_LISTING = 7.0
+"""The least share times squared distance that keeps a cluster apart: 2% at a distance of 19."""
 MIN_SHARE = 0.003
-VIVID_CHROMA = 45.0
+"""A smaller cluster is a speck, however vivid."""
+VIVID_CHROMA = 35.0
 """A color with this chroma counts double, so that small accents outlast small shadows."""
 
 
+@kernel
+def pack_pixels(colors: Colors, visible: Mask) -> Packed:
+    """Each pixel as 0xRRGGBB, or `HIDDEN`."""
+    packed = np.empty(len(colors), np.int32)
+    for i in range(len(colors)):
+        color = colors[i, 0] << 16 | colors[i, 1] << 8 | colors[i, 2]
+        packed[i] = color if visible[i] else HIDDEN
+    return packed
+
+
 @inline_kernel
-def cell_of(red: int, green: int, blue: int) -> int:
-    """Which cell of the color cube a color is in."""
-    return (red >> 4) << 8 | (green >> 4) << 4 | blue >> 4
+def cell_of(color: int) -> int:
+    """Which cell of the color cube a packed color is in."""
+    return color >> 12 & 0xF00 | color >> 8 & 0xF0 | color >> 4 & 0xF
+
+
+@inline_kernel
+def color_step(a: int, b: int) -> int:
+    """The difference between two packed colors, summed over the channels."""
+    red, green = (a >> 16 & 255) - (b >> 16 & 255), (a >> 8 & 255) - (b >> 8 & 255)
+    return abs(red) + abs(green) + abs((a & 255) - (b & 255))
 
 
 @kernel
-def _count_cells(colors: Colors) -> tuple[Labels, Sums]:
+def _unblended(pixels: Packed, stride: int | np.intp) -> Packed:
+    """Where a pixel only blends those a stride before and after it, the nearer of the two.
+
+    Shrinking a picture blends its edges, and a blend is no color that anyone would list.
+    """
+    result, inner = pixels.copy(), max(len(pixels) - 2 * stride, 0)
+    middles, afters = result[stride : stride + inner], pixels[2 * stride :]
+    for i in range(inner):
+        before, pixel, after = pixels[i], middles[i], afters[i]
+        first, second = color_step(before, pixel), color_step(pixel, after)
+        edge = color_step(before, after)
+        blend = (first + second <= edge) & (edge >= EDGE_STEP) & (before | pixel | after >= 0)
+        middles[i] = (before if first < second else after) if blend else pixel
+    return result
+
+
+@kernel
+def _count_cells(pixels: Packed) -> tuple[Labels, Sums]:
     totals = np.zeros((CELLS, 4), np.int32)
-    for i in range(len(colors)):
-        red, green, blue = colors[i, 0], colors[i, 1], colors[i, 2]
-        cell = np.uint32(cell_of(red, green, blue))
-        totals[cell, 0] += red
-        totals[cell, 1] += green
-        totals[cell, 2] += blue
-        totals[cell, 3] += 1
+    for color in pixels:
+        if color != HIDDEN:
+            own = np.uint32(cell_of(color))
+            totals[own, 0] += color >> 16
+            totals[own, 1] += color >> 8 & 255
+            totals[own, 2] += color & 255
+            totals[own, 3] += 1
     cells, sums, used = np.empty(CELLS, np.int32), np.empty((CELLS, 4)), 0
     for cell in range(CELLS):
         if totals[cell, 3]:
@@ -56,16 +96,20 @@ def _count_cells(colors: Colors) -> tuple[Labels, Sums]:
     return cells[:used], sums[:used]
 
 
-@inline_kernel
-def _mean(sums: Sums, row: int, channel: int) -> np.uint8:
-    return np.uint8(sums[row, channel] / max(sums[row, 3], 1) + 0.5)
+@kernel
+def _means(sums: Sums) -> Colors:
+    means = np.empty((len(sums), 3), np.uint8)
+    for i in range(len(sums)):
+        for channel in range(3):
+            means[i, channel] = sums[i, channel] / max(sums[i, 3], 1) + 0.5
+    return means
 
 
 @kernel
 def _places(sums: Sums) -> Places:
-    places = np.empty((3, len(sums)), np.float32)
+    places, means = np.empty((3, len(sums)), np.float32), _means(sums)
     for i in range(len(sums)):
-        tone, x, y = appearance(_mean(sums, i, 0), _mean(sums, i, 1), _mean(sums, i, 2))
+        tone, x, y = appearance(means[i, 0], means[i, 1], means[i, 2])
         places[0, i], places[1, i], places[2, i] = TONE_WEIGHT * tone, x, y
     return places
 
@@ -78,7 +122,7 @@ def _squared_distance(a: Places, i: int, b: Places, j: int) -> float:
 
 @kernel
 def _claim(
-    places: Places, centers: Places, center: int, label: int, least: Places, labels: Labels
+    places: Places, centers: Places, center: int, label: int, least: Distances, labels: Labels
 ) -> None:
     """Give `label` to the cells that are nearer to a center than to any before it."""
     for i in range(len(labels)):
@@ -117,7 +161,7 @@ def _k_means(sums: Sums) -> Labels:
 
 
 @kernel
-def _cheapest_merge(totals: Sums, pixels: int) -> tuple[int, int, float]:
+def _cheapest_merge(totals: Sums, pixels: float) -> tuple[int, int, float]:
     """The two clusters whose merging loses least (Ward's cost), and that loss."""
     places, weights = _places(totals), np.empty(SEEDS)
     for i in range(SEEDS):
@@ -130,6 +174,7 @@ def _cheapest_merge(totals: Sums, pixels: int) -> tuple[int, int, float]:
                 distance = _squared_distance(places, i, places, j)
                 loss = distance * weights[i] * weights[j] / (weights[i] + weights[j])
                 if distance < SAME_COLOR**2 or min(totals[i, 3], totals[j, 3]) < MIN_SHARE * pixels:
+                    # Always cheap enough, and cheapest for the nearest.
                     loss = min(loss, WORTH_LISTING * distance / (distance + SAME_COLOR**2))
                 if loss < least:
                     first, second, least = i, j, loss
@@ -137,11 +182,11 @@ def _cheapest_merge(totals: Sums, pixels: int) -> tuple[int, int, float]:
 
 
 @kernel
-def _merge(sums: Sums, labels: Labels, pixels: int) -> Sums:
+def _merge(sums: Sums, labels: Labels) -> Sums:
     """Relabel cells until each cluster is worth listing, and return the clusters' sums."""
-    totals, left = _totals(sums, labels), 0
+    totals, left, pixels = _totals(sums, labels), 0, 0.0
     for label in range(SEEDS):
-        left += totals[label, 3] > 0
+        left, pixels = left + (totals[label, 3] > 0), pixels + totals[label, 3]
     while left > 1:
         kept, lost, loss = _cheapest_merge(totals, pixels)
         if loss >= WORTH_LISTING and left <= MAX_COLORS:
@@ -156,20 +201,20 @@ def _merge(sums: Sums, labels: Labels, pixels: int) -> Sums:
 
 
 @kernel
-def cluster_colors(colors: Colors) -> tuple[Colors, Labels, Labels]:
-    """Each cluster's color and count of pixels (0 for most), and the cluster of each cell."""
-    cells, sums = _count_cells(colors)
+def cluster_colors(pixels: Packed, width: int) -> tuple[Colors, Labels, Labels]:
+    """Each cluster's color and count of pixels (0 for most), and the cluster of each cell.
+
+    `pixels` are a picture's rows, end to end, and at least one is visible.
+    """
+    cells, sums = _count_cells(_unblended(_unblended(pixels, width), np.intp(1)))
     labels = _k_means(sums)
-    totals = _merge(sums, labels, len(colors))
-    means, counts = np.empty((SEEDS, 3), np.uint8), np.empty(SEEDS, np.int32)
+    totals = _merge(sums, labels)
+    counts, cell_labels = np.empty(SEEDS, np.int32), np.zeros(CELLS, np.int32)
     for label in range(SEEDS):
         counts[label] = totals[label, 3]
-        for channel in range(3):
-            means[label, channel] = _mean(totals, label, channel)
-    cell_labels = np.zeros(CELLS, np.int32)
     for i in range(len(cells)):
         cell_labels[cells[i]] = labels[i]
-        if 2 * sums[i, 3] > counts[labels[i]]:  # A flat color is not tinted by its blurred edges.
-            for channel in range(3):
-                means[labels[i], channel] = _mean(sums, i, channel)
-    return means, counts, cell_labels
+        if 2 * sums[i, 3] > counts[labels[i]]:  # A flat color is not tinted by what joined it.
+            for column in range(4):
+                totals[labels[i], column] = sums[i, column]
+    return _means(totals), counts, cell_labels
