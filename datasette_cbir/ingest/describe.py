@@ -82,6 +82,15 @@ def warm_up(features: Sequence[Feature], versions: dict[str, int]) -> None:
     _attempt(Job(file.getvalue(), file.tell(), tuple(features), room=WHOLE_READ_BYTES))
 
 
+def read_here(path: Path) -> bytes | Failure:
+    """A file's bytes, or why this process cannot have them."""
+    try:
+        with opened(path) as file:
+            return file.read()
+    except (OSError, CbirError) as error:
+        return failure_for(error)
+
+
 def failure_for(error: Exception) -> Failure:
     """An error as it is stored. Only our own texts are sure to give no file's location."""
     if isinstance(error, MissingExtra):

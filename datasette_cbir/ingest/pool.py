@@ -17,8 +17,7 @@ from .describe import (
     Outcome,
     Unseen,
     describe_all,
-    failure_for,
-    opened,
+    read_here,
     warm_up,
 )
 from .processes import Processes, core_count
@@ -161,12 +160,11 @@ class Pool:
             slot.job = replace(job, room=outcome.room)
             return True
         if isinstance(outcome, Unseen) and isinstance(job.content, Path):
-            try:  # A worker on another machine is sent what it cannot see.
-                with opened(job.content) as file:
-                    slot.job = replace(job, content=file.read())
+            content = read_here(job.content)  # A worker is sent what its machine cannot see.
+            if isinstance(content, bytes):
+                slot.job = replace(job, content=content)
                 return True
-            except (OSError, CbirError) as error:
-                outcome = failure_for(error)
+            outcome = content
         slot.job, slot.outcome = None, outcome
         return False
 

@@ -17,7 +17,7 @@ from ..catalog.survey import Survey
 from ..catalog.target import find_target
 from ..catalog.writer import Description, Entry, Failure, Writer
 from ..errors import CbirError
-from .describe import Job
+from .describe import Job, read_here
 from .models import with_models
 from .moves import digest_files
 from .pool import Pool
@@ -81,10 +81,8 @@ class Run:
             return
         models = self.recipe.models()
         workers = min(self.options.workers or core_count(), total)
-        jobs = ((entry, self._job(entry, content)) for entry, content in contents)
         with closing(Pool(workers, self.options.executor, self.progress)) as pool:
-            pool.warm_up(self.features)
-            self.progress("Describing", 0, total)
+            jobs = self._jobs(contents, pool, total)
             outcomes = with_models(pool.run(jobs, total), models)
             for batch in _by_time(self._counted(outcomes, total)):
                 self.writer.save(batch)
@@ -104,7 +102,22 @@ class Run:
             )
         return report
 
+    def _jobs(
+        self, contents: Iterable[tuple[Entry, Content]], pool: Pool, total: int
+    ) -> Iterator[tuple[Entry, Job | Failure]]:
+        """The workers start with the first job: a broken link is no reason to wait for them."""
+        started = False
+        for entry, content in contents:
+            job = self._job(entry, content)
+            if isinstance(job, Job) and not started:
+                pool.warm_up(self.features)
+                self.progress("Describing", 0, total)
+                started = True
+            yield entry, job
+
     def _job(self, entry: Entry, content: Content) -> Job | Failure:
+        if isinstance(content, Path) and entry.stamp is None:
+            content = read_here(content)
         if isinstance(content, Failure):
             return content
         size = len(content) if isinstance(content, bytes) else entry.size or 0

@@ -1,6 +1,7 @@
 """Finding the pictures under a folder."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,16 +106,14 @@ class Walk:
                 try:
                     if entry.is_dir():
                         folders.append((inner, entry))
-                    elif not entry.is_file():
-                        self.doubtful.add(inner)
-                    elif is_picture_name(entry.name) and (
-                        not entry.is_symlink() or self._is_new(Path(entry.path).resolve())
-                    ):
-                        status = entry.stat()
-                        yield inner, stamp_of(status), status.st_size
+                    elif is_picture_name(entry.name):
+                        if stat.S_ISREG((status := entry.stat()).st_mode):
+                            yield inner, stamp_of(status), status.st_size
+                    elif entry.is_symlink():
+                        entry.stat()  # Raises if the link is broken.
                 except OSError:
                     self.doubtful.add(inner)
-                    if is_picture_name(entry.name) and not entry.is_symlink():
+                    if is_picture_name(entry.name):
                         yield inner, None, 0
         if empty:
             self.doubtful.add(path)

@@ -15,7 +15,7 @@ from datasette_cbir.catalog.record import digest
 from datasette_cbir.errors import CbirError, MissingExtra
 from datasette_cbir.features.palette import read_palette
 from datasette_cbir.features.pixels import Pixels
-from datasette_cbir.ingest import describe, locate_original
+from datasette_cbir.ingest import describe, locate_original, pool
 from datasette_cbir.ingest.paths import stored_name
 from tests.ingest.support import counts, picture, write
 
@@ -168,12 +168,12 @@ def test_a_file_past_the_limit_is_refused_unread(db, photos, decoded):
     assert "past the limit" in db.failures()["huge.tif"] and not decoded
 
 
-def test_clutter_loops_and_links_to_the_same_files_are_skipped(db, photos, tmp_path):
+def test_clutter_loops_and_links_to_the_same_folders_are_skipped(db, photos, tmp_path):
     clutter = ["._a.png", "@eaDir/a.png", "$RECYCLE.BIN/a.png", ".hidden/a.png", "notes.txt", "png"]
     write(photos, dict.fromkeys([*clutter, "real/A.PNG"], 1))
     outside = write(tmp_path / "outside", {"b.png": 2})
     links = {"loop": photos, "up": tmp_path, "again": photos / "real", "self": photos / "self"}
-    links |= {"copy.png": photos / "real/A.PNG", "broken.png": photos / "none", "out": outside}
+    links |= {"out": outside}
     links |= {"out2": outside, "annexed.png": photos / ".hidden/a.png"}
     for name, target in links.items():
         (photos / name).symlink_to(target)
@@ -182,6 +182,18 @@ def test_clutter_loops_and_links_to_the_same_files_are_skipped(db, photos, tmp_p
     assert counts(db.ingest(photos)) == {"added": 3}
     assert sorted(db.ids()) == ["photos/annexed.png", "photos/out/b.png", "photos/real/A.PNG"]
     assert counts(db.ingest(photos / "out")) == {"unchanged": 1}
+
+
+def test_a_broken_link_is_a_failure_that_keeps_its_row_and_starts_no_worker(
+    db, photos, monkeypatch
+):
+    write(photos, {"a.png": 1, "b.png": 2})
+    (photos / "link.png").symlink_to("b.png")
+    assert counts(db.ingest(photos)) == {"added": 3}
+    (photos / "b.png").unlink()
+    monkeypatch.setattr(pool.Pool, "warm_up", None)
+    assert counts(db.ingest(photos, prune=True)) == {"unchanged": 1, "pruned": 1, "failed": 1}
+    assert db.failures() == {"link.png": "Cannot read it: No such file or directory"}
 
 
 def test_a_link_to_the_parent_of_another_adds_the_rest(db, photos, tmp_path):

@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -100,9 +101,11 @@ def test_this_machine_takes_over_from_an_executor_that_stops(db, photos):
 
 
 def test_a_worker_is_sent_the_files_that_it_cannot_see(db, photos, monkeypatch):
-    opened = describe.opened
+    def elsewhere(job):
+        return replace(job, content=photos / "no") if isinstance(job.content, Path) else job
+
     monkeypatch.setattr(
-        describe, "opened", lambda c: opened(photos / "no" if isinstance(c, Path) else c)
+        pool, "describe_all", lambda jobs: describe.describe_all([*map(elsewhere, jobs)])
     )
     assert counts(db.ingest(write(photos, FILES))) == {"added": 20}
 
