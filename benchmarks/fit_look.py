@@ -1,4 +1,4 @@
-"""Fit the projection of `look` on the pictures in a folder. See docs/look.md.
+"""Fit the projections of `look` on the pictures in a folder. See docs/look.md.
 
 It makes up scenes from crops of the pictures, takes a few views of each, and keeps the
 directions in which scenes differ most and their views least: linear discriminant analysis,
@@ -15,9 +15,9 @@ import scipy.fft
 import scipy.linalg
 from PIL import Image, ImageEnhance, ImageOps
 
-from datasette_cbir.features.look import APPEARANCE_DIMENSIONS
+from datasette_cbir.features.look import COLOR_DIMENSIONS, STRUCTURE_DIMENSIONS
 from datasette_cbir.features.look.parts import Parts
-from datasette_cbir.features.look.projection import SHIPPED, Projection
+from datasette_cbir.features.look.projection import SHIPPED_FOLDER, Projection
 from datasette_cbir.features.pixels import Pixels
 
 SOURCE_SIDE, CROP_SIDE = 900, 288
@@ -27,10 +27,8 @@ VIEW_SIZES = [(192, 128), (128, 192), (192, 192), (192, 144)]
 BUSY, ANY = (3, 10), (0, 5)
 CROP_TRIES = 200
 COLLAGE_SHARE = 0.75
-# Each histogram's spread, before the fit.
-COLOR_WEIGHT, TEXTURE_WEIGHT, LAYOUT_WEIGHT = 0.38, 0.45, 0.33
 # Of the views' total scatter, added in every direction so that none looks perfectly stable.
-SHRINKAGE = 0.002
+SHRINKAGE = 0.001
 
 
 def read_sources(folder: Path) -> list[Image.Image]:
@@ -66,6 +64,9 @@ def material(sources: list[Image.Image], detail: tuple[int, int], rng) -> Image.
             crop = ImageOps.autocontrast(crop, 1, preserve_tone=rng.random() < 0.5)
         if np.abs(np.diff(np.asarray(crop.convert("L").reduce(2), float))).mean() > wanted:
             break
+    if rng.random() < 0.1:  # Graphics have purer colors than any photo.
+        inks = (255 * rng.beta(0.4, 0.4, (2, 3))).astype(int).tolist()
+        crop = ImageOps.colorize(crop.convert("L"), *map(tuple, inks))
     if rng.random() < 0.4:
         crop = Image.fromarray(np.asarray(crop)[..., rng.permutation(3)])
     return ImageEnhance.Color(crop).enhance(np.exp(rng.uniform(-0.7, 0.3)))
@@ -105,42 +106,37 @@ def views(sources: list[Image.Image], scenes: int, rng) -> Iterator[Parts]:
             yield Parts.of(Pixels.of(photograph(compose(materials, rng), rng)))
 
 
-def balance(example: Parts, variances: np.ndarray) -> np.ndarray:
-    """A factor for each measurement that gives each histogram its weight as its spread."""
-    weights = [COLOR_WEIGHT] * len(example.color) + [TEXTURE_WEIGHT] * len(example.texture)
-    weights += [LAYOUT_WEIGHT] * 2
-    lengths = [len(part) for part in example.in_order()]
-    spreads = np.sqrt(np.add.reduceat(variances, np.cumsum([0, *lengths[:-1]])))
-    return np.repeat(weights / spreads, lengths)
-
-
-def fit(parts: list[Parts]) -> Projection:
-    """The leading discriminants, each scaled so that views of a scene spread equally in it."""
-    values = np.array([view.joined() for view in parts], float)
-    mean, factors = values.mean(axis=0), balance(parts[0], values.var(axis=0))
+def fit(measured: list[list[np.ndarray]], dimensions: int) -> Projection:
+    """The leading discriminants of some histograms, which are first given equal variance."""
+    histograms = [np.array(of_every_view, float) for of_every_view in zip(*measured, strict=True)]
+    factors = np.concatenate([np.full(h.shape[1], h.var(axis=0).sum() ** -0.5) for h in histograms])
+    values = np.hstack(histograms)
+    mean = values.mean(axis=0)
     values = (values - mean) * factors
     scenes = values.reshape(-1, VIEWS, len(mean))
     changes = (scenes - scenes.mean(axis=1, keepdims=True)).reshape(values.shape)
     within = changes.T @ changes / len(values)
     within += SHRINKAGE * np.trace(within) * np.eye(len(mean))
-    leading = len(mean) - APPEARANCE_DIMENSIONS, len(mean) - 1
+    leading = len(mean) - dimensions, len(mean) - 1
     _, axes = scipy.linalg.eigh(values.T @ values / len(values), within, subset_by_index=leading)
     axes *= np.sign(axes.sum(axis=0))  # The solver may return an axis either way round.
     # Axes differ widely in spread. Mixing them changes no cosine, and lets each fill its byte.
-    matrix = factors[:, None] * axes @ scipy.fft.dct(np.eye(axes.shape[1]), norm="ortho")
+    matrix = factors[:, None] * axes @ scipy.fft.dct(np.eye(dimensions), norm="ortho")
     return Projection(mean.astype(np.float32), np.ascontiguousarray(matrix, np.float32))
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--scenes", default=4000, show_default=True)
-@click.option("--output", default=SHIPPED, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--output", default=SHIPPED_FOLDER, type=click.Path(exists=True, path_type=Path))
 def main(folder: Path, scenes: int, output: Path) -> None:
     sources = read_sources(folder)
     if not sources:
         raise click.ClickException(f"{folder} has no picture of {CROP_SIDE} pixels a side")
-    fit(list(views(sources, scenes, np.random.default_rng(0)))).save(output)
-    click.echo(f"Fitted on {len(sources)} pictures: {output.stat().st_size:,} bytes")
+    parts = list(views(sources, scenes, np.random.default_rng(0)))
+    fit([view.color for view in parts], COLOR_DIMENSIONS).save(output / "color.npz")
+    fit([view.structure for view in parts], STRUCTURE_DIMENSIONS).save(output / "structure.npz")
+    click.echo(f"Fitted on {len(parts):,} views of {len(sources)} pictures")
 
 
 if __name__ == "__main__":

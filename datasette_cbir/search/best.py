@@ -9,28 +9,26 @@ from ..hookspecs import hookimpl
 from .diffusion import SCAN_SHARE, Shortlist, diffuse, scan_score
 from .index import locate
 
-# A copy's sketch is the query's, and its appearance is close. See `_copies`.
-COPY_DISTANCE = 0.02
+# A distance is about 1 - cosine for the sketches, plus this weight of the same for appearance.
 APPEARANCE_WEIGHT = 0.04
+COPY_DISTANCE = 0.02
 # Counting the sketch more keeps a blurred copy on the shortlist among many look-alikes.
-SKETCH_BOOST = 4
+SKETCH_BOOST = 6
 
 
 def rank(search: Search) -> Ranking:
     """The best `search.k` rows, with scores from 0 to 1 that neither `k` nor `among` changes."""
     looks, neurals = (search.index(column, VECTOR_SIMILARITY) for column in ("look", "neural"))
     look = _query(search, "look", looks)
-    neural = _query(search, "neural", neurals)
     if look is None:
-        # Words lie far from every picture, so a picture's neighbors say nothing about them.
-        return _plain(search, neurals, neural, search.among) if neural else NO_MATCHES
-
+        return NO_MATCHES
     shortlist = Shortlist.of(looks, _sketch_boosted(look), search.exclude)
-    found = [_copies(shortlist, look)] if shortlist else []
+    found = [_copies(shortlist, look) if shortlist else NO_MATCHES]
     among = search.among
-    if neural:
+    if neural := _query(search, "neural", neurals):
         neural_shortlist = Shortlist.of(neurals, neural, search.exclude)
         found.append(_reranked(search, neurals, neural, neural_shortlist, among))
+        # Rows that the model has yet to reach are ranked by look, on the same scale.
         among = _lacking(neurals, looks.keys if among is None else among)
     if among is None or len(among):
         found.append(_reranked(search, looks, look, shortlist, among))
@@ -54,25 +52,21 @@ def _sketch_boosted(look: bytes) -> bytes:
 
 def _copies(shortlist: Shortlist, look: bytes) -> Ranking:
     """The rows that are the query, resized or recompressed. They outscore all others."""
-    values = np.vstack([read_vector(look), shortlist.values]).astype(float)
+    values = np.vstack([read_vector(look), shortlist.values]).astype(np.float32)
     values /= np.maximum(np.linalg.norm(values[:, :APPEARANCE_DIMENSIONS], axis=1), 1)[:, None]
     gaps = np.square(values[1:] - values[0]) / 2
     appearance, sketch = (part.sum(axis=1) for part in np.hsplit(gaps, [APPEARANCE_DIMENSIONS]))
     distances = sketch / SKETCH_LENGTH**2 + APPEARANCE_WEIGHT * appearance
     near = distances < COPY_DISTANCE
-    return Ranking(shortlist.keys[near], 1 - distances[near])
-
-
-def _plain(search: Search, index: Index, query: bytes, among: Keys | None) -> Ranking:
-    found = index.top(query, search.k, among, search.exclude)
-    return Ranking(found.keys, (1 + found.scores) / 2)
+    return Ranking(shortlist.keys[near], 1 - distances[near].astype(float))
 
 
 def _reranked(
     search: Search, index: Index, query: bytes, shortlist: Shortlist | None, among: Keys | None
 ) -> Ranking:
     if shortlist is None:
-        return _plain(search, index, query, among)
+        found = index.top(query, search.k, among, search.exclude)
+        return Ranking(found.keys, (1 + found.scores) / 2)
     diffused, expanded = diffuse(shortlist, query)
     head = _merged([diffused], search.k, among)
     if len(head.keys) == search.k and (head.scores > SCAN_SHARE).all():
@@ -83,8 +77,8 @@ def _reranked(
 
 def _merged(rankings: list[Ranking], k: int, among: Keys | None) -> Ranking:
     """The best `k` of the rows in `among`, each with the highest of its scores."""
-    keys = np.concatenate([ranking.keys for ranking in [NO_MATCHES, *rankings]])
-    scores = np.concatenate([ranking.scores for ranking in [NO_MATCHES, *rankings]])
+    keys = np.concatenate([ranking.keys for ranking in rankings])
+    scores = np.concatenate([ranking.scores for ranking in rankings])
     order = np.argsort(-scores)
     keys, highest = np.unique(keys[order], return_index=True)
     scores = scores[order[highest]]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.base import Rows, Scores
+from ..features.base import Scores
 from ..features.methods import Index, Keys, Ranking
-from ..features.vectors import read_vector, vector_like
-from .neighbors import TINY, Graph, unit
+from ..features.vectors import VectorBlock, read_vector, scan_vectors, vector_like
+from .neighbors import Graph, affinity, dots, unit
 from .whitening import fit_whitening, neighbor_count
 
 SHORTLIST_ROWS = 400
-# A score is the sum of two parts, each from 0 up to its share.
-SCAN_SHARE, GRAPH_SHARE = 0.3, 0.65
+# A score is the sum of three parts, each from 0 up to its share. They leave room for copies.
+SCAN_SHARE, DIFFUSED_SHARE, DIRECT_SHARE = 0.25, 0.4, 0.3
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Shortlist:
     """The rows nearest a query, in key order. No filter applies, so none can change a score."""
 
     index: Index
-    rows: Rows
+    keys: Keys
     values: NDArray[np.int8]  # (rows, dimensions)
 
     @classmethod
@@ -30,14 +30,15 @@ class Shortlist:
         found = index.top(query, SHORTLIST_ROWS + 1, None, exclude)
         # Rows that tie stay together, in or out.
         cut = found.scores[-1] if len(found.keys) > SHORTLIST_ROWS else -np.inf
-        rows = index.positions(np.sort(found.keys[found.scores > cut]))
-        if not len(rows):
+        keys = np.sort(found.keys[found.scores > cut])
+        if not len(keys):
             return None
-        return cls(index, rows, index.gather(rows, lambda block: block.values))
+        return cls(index, keys, index.gather(index.positions(keys), lambda block: block.values))
 
-    @property
-    def keys(self) -> Keys:
-        return self.index.keys[self.rows]
+    def cosines(self, query: bytes) -> Scores:
+        """Exactly what a scan of the index gives for these rows."""
+        squares = np.einsum("ij,ij->i", self.values, self.values, dtype=np.int32)
+        return scan_vectors(VectorBlock(query, self.values, squares), query, None)
 
 
 def scan_score(cosines: Scores) -> Scores:
@@ -47,18 +48,20 @@ def scan_score(cosines: Scores) -> Scores:
 
 def diffuse(shortlist: Shortlist, query: bytes) -> tuple[Ranking, bytes]:
     """The shortlist's scores, unsorted, and a query expanded by what was found."""
-    index = shortlist.index
-    whitening = index.derived(fit_whitening)
+    whitening = shortlist.index.derived(fit_whitening)
     # Equal rows are one node: they get one score, and cannot crowd out each other's neighbors.
     values = np.vstack([read_vector(query), shortlist.values])
-    _, firsts, nodes = np.unique(values.view(f"V{values.shape[1]}")[:, 0], True, True)
-    vectors = whitening(unit(values[firsts]))
-    graph = Graph.of(vectors, neighbor_count(len(index.keys)))
+    whole_rows = values.view(f"V{values.shape[1]}")[:, 0]
+    _, firsts, nodes = np.unique(whole_rows, return_index=True, return_inverse=True)
+    vectors, is_query = whitening(unit(values[firsts])), firsts == 0
+    graph = Graph.of(vectors, neighbor_count(len(shortlist.index.keys)))
 
-    reached = graph.spread((firsts == 0).astype(np.float32))
-    # Spreading again compares what the query reaches with what each row would.
-    overlap = graph.spread(reached) / np.sqrt(graph.degrees)
-    closeness = (overlap / overlap.max())[nodes[1:]]
+    reached = graph.spread(is_query.astype(np.float32))
+    # Spreading again measures how much of what the query reaches each row would reach too.
+    shared = graph.spread(reached) / np.sqrt(graph.degrees)
+    direct = affinity(dots(vectors[is_query], vectors)[0])
+    gains = DIFFUSED_SHARE * shared / shared.max() + DIRECT_SHARE * direct
+
     expanded = vector_like(query, whitening.query_for(np.einsum("i,ij", reached, vectors)))
-    scores = scan_score(index.scores(expanded, shortlist.rows)) + GRAPH_SHARE * closeness
+    scores = scan_score(shortlist.cosines(expanded)) + gains[nodes[1:]]
     return Ranking(shortlist.keys, scores), expanded

@@ -11,14 +11,14 @@ from .neighbors import TINY, Vectors, dots, nearest, unit
 SAMPLE_ROWS = 1024
 MAX_AXES = 128
 MAX_NEIGHBORS = 15
-# The fewer the rows, the less their statistics are trusted. Each is half trusted at this many.
-MEAN_ROWS, SCATTER_ROWS = 10, 100
-SHRINKAGE = 0.5  # Of the mean scatter, added along every axis.
+# A sample's mean, and its scatter, are trusted little until it has this many rows.
+MEAN_ROWS, SCATTER_ROWS = 10, 200
+SHRINKAGE = 1.0  # Of the mean scatter, added along every axis.
 
 
 def neighbor_count(rows: int) -> int:
     """How many of a picture's nearest are likely to be of its kind."""
-    return min(max(round(math.sqrt(rows) / 2), 2), MAX_NEIGHBORS)
+    return min(max(round(math.sqrt(rows / 2)), 2), MAX_NEIGHBORS)
 
 
 @dataclass(frozen=True)

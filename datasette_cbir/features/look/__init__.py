@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...errors import PictureError
 from ...hookspecs import hookimpl
 from ..base import Feature, Values
 from ..methods import Method
@@ -12,20 +11,14 @@ from .layout import SKETCH_DIMENSIONS
 from .parts import Parts
 from .projection import shipped
 
-DIMENSIONS = 128
-APPEARANCE_DIMENSIONS = DIMENSIONS - SKETCH_DIMENSIONS
-"""A value starts with this many learned numbers, and ends with the picture's sketch."""
-SKETCH_LENGTH = 0.2
-"""Beside the appearance's 1: too short to sway a search, long enough to survive rounding."""
-
-
-def describe(pixels: Pixels) -> Values:
-    """The `look` column, unless nothing is visible."""
-    if not len(pixels.colors):
-        return {}
-    parts = Parts.of(pixels)
-    values = np.concatenate([shipped()(parts.joined()), SKETCH_LENGTH * parts.sketch])
-    return {"look": vector_blob("look", values)}
+VERSION = 1
+# A value is these three vectors, end to end. The first two are the picture's appearance.
+COLOR_DIMENSIONS, STRUCTURE_DIMENSIONS = 45, 52
+APPEARANCE_DIMENSIONS = COLOR_DIMENSIONS + STRUCTURE_DIMENSIONS
+DIMENSIONS = APPEARANCE_DIMENSIONS + SKETCH_DIMENSIONS
+# Each has a fixed length, so that a lack of texture cannot drown a picture's color.
+# The sketch is too short to sway a search, and long enough to survive rounding.
+COLOR_LENGTH, STRUCTURE_LENGTH, SKETCH_LENGTH = 0.63, 0.77, 0.2
 
 
 def look(image: ImageLike | Pixels) -> bytes:
@@ -34,15 +27,25 @@ def look(image: ImageLike | Pixels) -> bytes:
     `vector_similarity` compares two. Transparent pixels count for nothing, and a picture
     that has no others is a `PictureError`.
     """
-    value = describe(Pixels.of(image)).get("look")
-    if not isinstance(value, bytes):
-        raise PictureError("The picture has no visible pixels")
-    return value
+    return _signature(Pixels.of_visible(image))
+
+
+def _signature(pixels: Pixels) -> bytes:
+    parts = Parts.of(pixels)
+    color = COLOR_LENGTH * shipped("color")(parts.color)
+    structure = STRUCTURE_LENGTH * shipped("structure")(parts.structure)
+    values = np.concatenate([color, structure, SKETCH_LENGTH * parts.sketch])
+    return vector_blob("look", values, VERSION)
+
+
+def describe(pixels: Pixels) -> Values:
+    """The `look` column, unless nothing is visible."""
+    return {"look": _signature(pixels)} if len(pixels.colors) else {}
 
 
 @hookimpl
 def register_features() -> list[Feature]:
-    return [Feature("look", {"look": bytes}, describe)]
+    return [Feature("look", {"look": bytes}, describe, VERSION)]
 
 
 @hookimpl

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..pixels import Pixels
 from .hues import color_histograms
 from .layout import edge_grid, sketch
@@ -13,11 +11,10 @@ from .texture import texture_histograms
 
 @dataclass(frozen=True)
 class Parts:
-    """A picture's histograms, by what they describe, and its sketch."""
+    """A picture's histograms, in the order that the projections read them, and its sketch."""
 
     color: list[Floats]
-    texture: list[Floats]
-    edge_grid: Floats
+    structure: list[Floats]
     sketch: Floats
 
     @classmethod
@@ -25,17 +22,7 @@ class Parts:
         """Texture at three scales, and the rest at the middle one. Some pixel must be visible."""
         fine = Planes.of(pixels)
         medium = fine.halved()
-        return cls(
-            color_histograms(medium),
-            [h for planes in (fine, medium, medium.halved()) for h in texture_histograms(planes)],
-            edge_grid(medium),
-            sketch(medium),
-        )
-
-    def in_order(self) -> list[Floats]:
-        """Every part, in the order that the projection reads them."""
-        return [*self.color, *self.texture, self.edge_grid, self.sketch]
-
-    def joined(self) -> Floats:
-        """Every part, end to end."""
-        return np.concatenate(self.in_order())
+        scales = fine, medium, medium.halved()
+        texture = [histogram for planes in scales for histogram in texture_histograms(planes)]
+        outline = sketch(medium)
+        return cls(color_histograms(medium), [*texture, edge_grid(medium), outline], outline)

@@ -72,7 +72,7 @@ def _working_size(width: int, height: int) -> tuple[int, int]:
 
 def _halve(planes: Floats) -> Floats:
     rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / np.float32(4)
+    return (rows[..., ::2] + rows[..., 1::2]) * np.float32(0.25)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The learned map from a picture's parts to a few numbers. `benchmarks/fit_look.py` fits it."""
+"""The learned maps from a picture's parts to a few numbers. `benchmarks/fit_look.py` fits them."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 from ..vectors import LARGEST
 from .planes import Floats, multiply
 
-SHIPPED = Path(__file__).with_name("projection.npz")
+SHIPPED_FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Projection:
     mean: Floats  # (measurements,)
     matrix: Floats  # (measurements, dimensions)
 
-    def __call__(self, measurements: Floats) -> Floats:
+    def __call__(self, parts: list[Floats]) -> Floats:
         """A vector of length 1."""
-        values = multiply((measurements - self.mean)[None], self.matrix)[0]
+        values = multiply((np.concatenate(parts) - self.mean)[None], self.matrix)[0]
         return values / np.sqrt(np.square(values).sum())
 
     def save(self, path: Path) -> None:
@@ -37,6 +37,6 @@ class Projection:
 
 
 @cache
-def shipped() -> Projection:
-    """The projection that comes with the package."""
-    return Projection.load(SHIPPED)
+def shipped(name: str) -> Projection:
+    """A projection that comes with the package."""
+    return Projection.load(SHIPPED_FOLDER / f"{name}.npz")
