@@ -14,6 +14,7 @@ from ..features.base import Feature
 from .database import transaction
 from .names import Part, quote
 from .record import Catalog, StoredFeature, column_names, fetch, open_catalog
+from .residue import note_residue
 from .schema import POSITION, index_sql, read_info, write_info
 
 SQL_TYPES = {bytes: "blob", str: "text", int: "integer", float: "real"}
@@ -55,19 +56,18 @@ def set_features(
     stale = [
         name
         for name, entry in entries.items()
-        if columns.get(name) != entry["columns"] or wanted.get(name) != catalog.features.get(name)
+        if entry["since"] is None
+        or columns.get(name) != entry["columns"]
+        or wanted.get(name) != catalog.features.get(name)
     ]
     if stale or columns.keys() != entries.keys():
         if gps and not catalog.gps:
             _refuse_own_positions(conn, catalog)
+        _retire(conn, catalog, entries, stale)
         generation += 1
-        _retire(conn, catalog, entries, stale, generation)
         entries = {
-            name: {
-                "since": entries[name]["since"] if name in entries else generation,
-                "columns": of,
-            }
-            for name, of in columns.items()
+            name: {"since": entries.get(name, {}).get("since") or generation, "columns": names}
+            for name, names in columns.items()
         }
         stored = {name: asdict(feature) for name, feature in wanted.items()}
         with transaction(conn):
@@ -88,26 +88,22 @@ def set_decoders(conn: sqlite3.Connection, catalog: Catalog, decoders: str) -> N
 
 
 def _retire(
-    conn: sqlite3.Connection,
-    catalog: Catalog,
-    entries: dict[str, Any],
-    stale: list[str],
-    generation: int,
+    conn: sqlite3.Connection, catalog: Catalog, entries: dict[str, Any], stale: list[str]
 ) -> None:
     """Erase old values before new ones are announced, so that the two never meet.
 
-    Rows count as lacking them from the start, whichever features the next run asks for.
+    Their entries are marked first: if this is cut short, they stay stale whatever is asked next.
     """
     for name in stale:
-        entries[name]["since"] = generation
-    with transaction(conn):
-        write_info(conn, catalog.tables, generation=generation, ledger=entries)
+        entries[name]["since"] = None
+    write_info(conn, catalog.tables, ledger=entries)
     columns = [column for name in stale for column in entries[name]["columns"]]
     if columns:
         _erase(conn, catalog, f"update {catalog.tables.sql(Part.FEATURES)} set {_nulls(columns)}")
     if "palette" in columns:
         _erase(conn, catalog, f"delete from {catalog.tables.sql(Part.PALETTE)}")
     if GPS in stale:
+        note_residue(conn, catalog.tables)
         _erase(conn, catalog, f"update {catalog.facts} set {_nulls(POSITION)}")
 
 

@@ -14,6 +14,7 @@ from .changes import forget_changes
 from .database import transaction
 from .names import Part, quote
 from .record import Catalog
+from .residue import note_residue
 
 Item = TypeVar("Item")
 
@@ -113,6 +114,8 @@ class Writer:
             with transaction(self.conn):
                 for table in tables:
                     self.conn.executemany(f"delete from {table} where id = ?", zip(batch))
+                if self.catalog.column is None:
+                    note_residue(self.conn, self.catalog.tables)
                 if not self.catalog.integer_keys:  # A text key says something by itself.
                     forget_changes(self.conn, self.catalog.tables)
             count += len(batch)

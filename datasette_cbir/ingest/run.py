@@ -12,6 +12,7 @@ from pathlib import Path
 from ..catalog.database import checkpoint, open_for_writing
 from ..catalog.ledger import Ledger, set_decoders, set_features
 from ..catalog.record import Catalog
+from ..catalog.residue import clear_residue
 from ..catalog.schema import create_catalog
 from ..catalog.survey import Survey
 from ..catalog.target import find_target
@@ -95,6 +96,11 @@ class Run:
         report = self.report
         report.failed, report.causes = survey.failed(CAUSES_SHOWN)
         report.outdated = survey.count_outdated()
+        if obstacle := clear_residue(self.conn, self.catalog.tables):
+            report.notes.append(
+                "Fragments of what was erased may remain in the file's unused space. Clear them"
+                f" with `sqlite-utils vacuum` before you publish it, but note that {obstacle}."
+            )
         if not checkpoint(self.conn):
             report.notes.append(
                 "This database is in WAL mode, and a reader kept some changes in its -wal file:"

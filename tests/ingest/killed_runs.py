@@ -1,4 +1,4 @@
-"""Kill an ingest twenty times, then let it finish: killed_runs.py DB FOLDER.
+"""Kill an ingest twenty times, and check the catalog after each: killed_runs.py DB FOLDER.
 
 Each run is a fork of this process, so the kills land in its work and not in its imports.
 """

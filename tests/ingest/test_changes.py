@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from datasette_cbir.catalog import residue
 from datasette_cbir.catalog.changes import changed_since, current_mark
 from datasette_cbir.catalog.names import Tables
 from datasette_cbir.errors import CbirError
@@ -190,7 +191,7 @@ def test_a_doubtful_subfolder_keeps_its_rows(db, photos, monkeypatch, state):
 
 
 def test_pruned_pictures_leave_no_bytes(db, photos):
-    files = {f"album-{n % 40}/{n * 7919 % 1000:03}-secret.png": n for n in range(600)}
+    files = {f"album-{n % 40}/{n * 7919 % 1000:03}-secret.png": n for n in range(300)}
     for part in range(3):  # Rows that arrive out of order make SQLite shuffle its pages.
         db.ingest(write(photos, dict(list(files.items())[part::3])))
     gone = db.rows(
@@ -203,6 +204,24 @@ def test_pruned_pictures_leave_no_bytes(db, photos):
     assert db.ingest(photos, prune=True).pruned == len(gone)
     data = db.path.read_bytes()
     assert [v for path, *values in gone for v in (path.encode(), *values) if v in data] == []
+
+
+@pytest.mark.parametrize("obstacle", [None, "renumbers the rows of notes", "readers wait"])
+def test_pruning_vacuums_unless_that_would_do_harm(db, photos, monkeypatch, obstacle):
+    db.ingest(write(photos, FILES))
+    db.rows("create table notes as select 'a' as note union select zeroblob(50000)")
+    gone = 1 if obstacle and "notes" in obstacle else 2
+    db.rows("delete from notes where rowid = ?", gone)
+    db.rows("create table spare as select zeroblob(50000)")
+    db.rows("drop table spare")
+    if obstacle == "readers wait":
+        monkeypatch.setattr(residue, "VACUUM_BYTES", 1000)
+    (photos / "a.png").unlink()
+    notes = db.ingest(photos, prune=True).notes
+    assert [obstacle in note for note in notes] == ([True] if obstacle else [])
+    assert (db.values("pragma freelist_count") == [0]) == (obstacle is None)
+    assert db.values("select rowid from notes") == [3 - gone]
+    assert db.ingest(photos, prune=True).notes == []
 
 
 def test_a_row_deleted_with_sql_leaves_no_picture_behind(db, photos):

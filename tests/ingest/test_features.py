@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from datasette_cbir.catalog import ledger
 from datasette_cbir.errors import CbirError, MissingExtra
 from datasette_cbir.features.base import Feature
 from datasette_cbir.ingest import run
@@ -87,6 +88,19 @@ def test_old_values_never_meet_new_ones_and_the_run_resumes(db, photos, install,
     assert db.values("select f from images_cbir") == [2, 2, None, None]
     assert counts(db.ingest(photos)) == {"updated": 2, "unchanged": 2}
     assert db.values("select f from images_cbir") == [2] * 4
+
+
+def test_values_that_were_half_erased_come_back(db, photos, monkeypatch):
+    def erase_one(conn, catalog, statement):
+        conn.execute(f"{statement} where id = 1")
+        raise KeyboardInterrupt
+
+    db.ingest(write(photos, FILES), with_features=["lbg"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ledger, "_erase", erase_one)
+        db.ingest(photos, without_features=["lbg"])
+    db.ingest(photos)
+    assert db.values("select count(lbg8) from images_cbir") == [4]
 
 
 def test_a_source_that_was_not_given_gets_a_feature_later(db, photos, tmp_path):
