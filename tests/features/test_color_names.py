@@ -20,7 +20,7 @@ def test_a_swatch_and_the_css_color_of_a_name_have_that_name(name):
         ("darkorange", "orange"),
         ("sienna", "brown"),
         ("forestgreen", "green"),
-        ("darkolivegreen", "olive"),
+        ("darkolivegreen", "green"),
         ("darkcyan", "teal"),
         ("royalblue", "blue"),
         ("steelblue", "blue"),
