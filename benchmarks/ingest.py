@@ -8,6 +8,7 @@ import argparse
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -205,6 +206,7 @@ def scale_rows(scratch: Path, count: int) -> Iterator[Row]:
 def rows(data: Path, files: int = FILES) -> Iterator[Row]:
     """Each measurement: work, ours, peer, ratio and target."""
     cv2.setNumThreads(1)
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     pillow_heif.register_heif_opener(decode_threads=1)
     with TemporaryDirectory() as name:
         scratch = Path(name)

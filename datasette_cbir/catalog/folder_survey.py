@@ -88,12 +88,18 @@ class FolderSurvey(Survey):
             yield from ((StoredFile(*row[:-1]), row[-1]) for row in self._rows("unconfirmed"))
 
     def move(self, moves: Mapping[int, Entry]) -> None:
-        """Give rows their new places, all at once, since they may be taking each other's."""
+        """Give rows their new places. Those that take each other's must go all at once."""
+        to_free_places = (move for move in moves.items() if move[1].key is None)
+        for batch in batches(to_free_places, ROWS_PER_COMMIT):
+            self._move(batch)
+        self._move([(key, to) for key, to in moves.items() if to.key is not None])
+
+    def _move(self, moves: list[tuple[int, Entry]]) -> None:
         images, features = self.catalog.facts, self.catalog.tables.sql(Part.FEATURES)
         with transaction(self.conn):
-            displaced = [(entry.key,) for entry in moves.values() if entry.key is not None]
-            self.conn.executemany(f"update {images} set path = '//' || id where id = ?", displaced)
-            for key, to in moves.items():
+            step_aside = f"update {images} set path = '//' || id where id = ?"
+            self.conn.executemany(step_aside, [(key,) for key, to in moves if to.key is not None])
+            for key, to in moves:
                 self.conn.execute(
                     f"update {images} set source = ?, path = ?, folder = ? where id = ?",
                     (to.source, to.path, posixpath.dirname(to.path), key),
