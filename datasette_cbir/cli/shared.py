@@ -30,6 +30,7 @@ def opened(database: Path, table: str | None) -> Iterator[tuple[sqlite3.Connecti
     from ..sql_functions import register
 
     with closing(connect_read_only(database)) as conn:
+        sqlite3.enable_callback_tracebacks(False)  # Importing Datasette turned them on.
         session = register(conn, log=False)
         try:
             yield conn, open_catalog(conn, table)

@@ -110,9 +110,10 @@ def find_method(name: str, columns: list[str]) -> Method:
 
 def _method_for_values(values: Values, name: str | None, columns: list[str]) -> Method:
     fitting = [each.name for each in plugins.methods().values() if each.column in values]
-    if name is None:
-        name = next((column for column in values if column in fitting), None)
-    method = find_method(name or next(iter(fitting), next(iter(values))), columns)
+    if not fitting:
+        raise CbirError(f"No method ranks by {', '.join(values)}")
+    default = next((column for column in values if column in fitting), fitting[0])
+    method = find_method(name or default, columns)
     if method.column not in values:
         raise CbirError(f"The method {name} ranks by {method.column}, not by {', '.join(values)}")
     return method

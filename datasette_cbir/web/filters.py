@@ -1,5 +1,6 @@
 """Datasette's own table filters and full-text search, applied to our pages."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -9,6 +10,7 @@ from datasette.filters import Filters
 from datasette.plugins import pm
 from datasette.utils import await_me_maybe, filters_should_redirect
 
+from ..catalog.keys import INTEGERS
 from ..catalog.record import column_names
 from ..catalog.rows import Filter
 from ..errors import CbirError
@@ -59,7 +61,10 @@ def _column_filters(parameters: Parameters, columns: list[str]) -> Any:
 
 
 async def _conditions(visit: CatalogVisit, filters: Any) -> tuple[list[str], dict[str, Any]]:
-    clauses, values = filters.build_where_clauses(visit.catalog.name)
+    # Renamed, since `_through` numbers its own parameters from p0 too.
+    clauses, numbered = filters.build_where_clauses(visit.catalog.name)
+    clauses = [re.sub(r":p(\d+)\b", r":value\1", clause) for clause in clauses]
+    values = {f"value{name[1:]}": value for name, value in numbered.items()}
     # An upload's parameters came in its form. A visitor may not pick another table's text index.
     pairs = visit.parameters.without("_fts_table", "_fts_pk").pairs
     scope = visit.request.scope | {"query_string": urlencode(pairs).encode()}
@@ -72,8 +77,10 @@ async def _conditions(visit: CatalogVisit, filters: Any) -> tuple[list[str], dic
         if extra := await await_me_maybe(result):
             clauses += extra.where_clauses
             values |= extra.params
-    if any(isinstance(value, int) and abs(value) >= 2**63 for value in values.values()):
-        raise ValueError("a number is too large")
+    for value in values.values():
+        if isinstance(value, int) and value not in INTEGERS:
+            raise ValueError("a number is too large")
+        str(value).encode()  # A JSON list can hold half a character, which SQLite cannot take.
     return clauses, values
 
 

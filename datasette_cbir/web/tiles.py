@@ -10,7 +10,7 @@ from ..errors import CbirError
 from ..features.palette import Swatch, read_palette
 from .addresses import Addresses
 
-NARROWEST, WIDEST = 0.4, 3.0  # A picture of a more extreme shape is fitted inside its tile.
+NARROWEST, WIDEST = 0.4, 2.6  # A picture of a more extreme shape is fitted inside its tile.
 
 
 @dataclass(frozen=True)
