@@ -1,12 +1,13 @@
 """Files as a catalog knows them: by a path that is valid text, a stamp and a digest."""
 
 import hashlib
+import io
 import os
 import re
 from pathlib import Path
 from typing import BinaryIO
 
-from ..catalog.record import DIGEST_BYTES
+from ..catalog.record import DIGEST_BYTES, digest
 
 ESCAPE = "\ufffd"
 NEEDS_ESCAPE = re.compile(f"[{ESCAPE}\ud800-\udfff]")
@@ -39,6 +40,8 @@ def stamp_of(status: os.stat_result) -> int:
 
 def stream_digest(file: BinaryIO) -> bytes:
     """`record.digest` of an open file, read a piece at a time."""
+    if isinstance(file, io.BytesIO):  # hashlib would ask for its buffer, which copies it.
+        return digest(file.getvalue())
     file.seek(0)
     return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]  # type: ignore[call-overload]
 

@@ -170,6 +170,7 @@ class Pool:
 
     def _recover(self, chunk: list[Slot]) -> None:
         """Find the picture that killed a worker, by trying each one that was under way alone."""
+        futures.wait(self._running, ANSWER_SECONDS)  # Or one of them could kill the probe too.
         probe = self._submit([])
         if futures.wait([probe], ANSWER_SECONDS).not_done or _has_failed(probe):
             chunk = chunk + [slot for other in self._running.values() for slot in other]
