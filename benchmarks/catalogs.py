@@ -64,5 +64,6 @@ def _repeat(path: Path, times: int) -> None:
                 }
                 values = ", ".join(changed.get(column, column) for column in columns)
                 conn.execute(
-                    f"insert into images{part} select {values} from images{part} where id <= {DIFFERENT}"
+                    f"insert into images{part} select {values} from images{part}"
+                    f" where id <= {DIFFERENT}"
                 )

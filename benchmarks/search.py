@@ -178,7 +178,8 @@ def scalar_rows(conn: sqlite3.Connection) -> Iterator[Row]:
                 else f"(select {column} from images_cbir where id = {key})"
             )
             conn.execute(
-                f"select sum({function}({column}, {other})) from images_cbir where id <= {SCALAR_ROWS}"
+                f"select sum({function}({column}, {other})) from images_cbir"
+                f" where id <= {SCALAR_ROWS}"
             ).fetchall()
 
         times = side_by_side(

@@ -126,7 +126,10 @@ def cold_rows(catalogs: Catalogs, size: int) -> Iterator[Row]:
 
 def start_rows() -> Iterator[Row]:
     """Datasette has no switch to leave one plugin out, so the peer hides its entry point."""
-    hide = "import importlib.metadata as m; every = m.distributions; m.distributions = lambda **k: (d for d in every(**k) if not d._path.name.startswith('{}'));"
+    hide = (
+        "import importlib.metadata as m; every = m.distributions; m.distributions = lambda **k:"
+        " (d for d in every(**k) if not d._path.name.startswith('{}'));"
+    )
     with TemporaryDirectory() as scratch:
         with closing(sqlite3.connect(path := f"{scratch}/plain.db")) as conn, conn:
             conn.execute("create table notes (a, b, c, d, e)")
@@ -215,7 +218,7 @@ def load_rows(catalogs: Catalogs) -> Iterator[Row]:
             added = get(client, ".json").json()["count"] - DIFFERENT
             assert adding.poll() in (None, 0)
             adding.terminate()
-    work = f"{CLIENTS} clients for {LOAD_SECONDS} s at {DIFFERENT:,}, while {added:,} pictures are added"
+    work = f"{CLIENTS} clients for {LOAD_SECONDS} s at {DIFFERENT:,}, while {added:,} are added"
     yield (
         work,
         ", ".join(f"{n:,} {what}" for what, n in answers.most_common()),

@@ -59,7 +59,10 @@ def test_the_psnr_of_peppers_is_the_papers(test_data):
 def test_plain_sql_finds_pictures_of_the_same_kind(catalogs, connect, order, least):
     conn = connect(catalogs / "corel1k")
     folders = dict(conn.execute("select id, folder from images"))
-    sql = f"select f.id from images_cbir q, images_cbir f where q.id = ? and f.id != q.id order by {order} limit 20"
+    sql = (
+        "select f.id from images_cbir q, images_cbir f"
+        f" where q.id = ? and f.id != q.id order by {order} limit 20"
+    )
     hits = [folders[hit] == folders[key] for key in folders for (hit,) in conn.execute(sql, [key])]
     assert np.mean(hits) >= least
 

@@ -60,7 +60,8 @@ def _passes(catalog: Catalog, filter: Filter | None, share: float) -> str:
         return (
             f"cbir_page.id in (select {catalog.key_sql(table)} from {table} where {filter.where})"
         )
-    return f"exists (select 1 from {table} where {catalog.join_sql(table, 'cbir_page.id')} and {filter.where})"
+    same_row = catalog.join_sql(table, "cbir_page.id")
+    return f"exists (select 1 from {table} where {same_row} and {filter.where})"
 
 
 def browse(

@@ -55,7 +55,8 @@ class PictureRow:
 def _listed(catalog: Catalog) -> str:
     """A `from` clause for the keys in a JSON parameter: `t` is each one's described row."""
     return (
-        f"json_each(?) listed cross join {catalog.tables.sql(Part.FEATURES)} f on f.id = listed.value"
+        "json_each(?) listed"
+        f" cross join {catalog.tables.sql(Part.FEATURES)} f on f.id = listed.value"
         f" cross join {catalog.tables.sql()} t on {catalog.join_sql('t', 'f.id')}"
         f" left join {catalog.tables.sql(Part.FILES)} file on file.id = f.id"
     )

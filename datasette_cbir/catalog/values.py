@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,15 @@ from .record import Catalog, column_names, fetch
 BUSY_SECONDS = 30
 
 
+def _read_only_uri(path: str | Path) -> str:
+    return f"{Path(path).absolute().as_uri()}?mode=ro"
+
+
 def connect_read_only(path: str | Path) -> sqlite3.Connection:
     """A connection that can neither change the database nor create it."""
     if not Path(path).is_file():
         raise NotFound(f"There is no database at {path}")
-    return sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", BUSY_SECONDS, uri=True)
+    return sqlite3.connect(_read_only_uri(path), timeout=BUSY_SECONDS, uri=True)
 
 
 def database_file(conn: sqlite3.Connection, catalog: Catalog) -> str:
@@ -40,20 +44,16 @@ def bulk_reader(
     It is `conn` itself where no other sees the same rows: in memory, or inside a transaction.
     """
     file, schema = database_file(conn, catalog), catalog.tables.schema
-    with closing(
-        sqlite3.connect(":memory:" if schema != "main" else _address(file), 0.2, uri=True)
-    ) as own:
-        same = False
-        with suppress(sqlite3.OperationalError):
+    with ExitStack() as stack:
+        reader = conn
+        with suppress(sqlite3.OperationalError, NotFound):
+            own = stack.enter_context(closing(connect_read_only(file)))
+            own.execute("pragma busy_timeout = 200")  # `conn` may be what holds the lock.
             if schema != "main":
-                own.execute(f"attach ? as {quote(schema)}", [_address(file)])
-            same = current_mark(own, catalog.tables) == mark
-        own.execute(f"pragma busy_timeout = {BUSY_SECONDS * 1000}")
-        yield own if same else conn
-
-
-def _address(file: str) -> str:
-    return f"{Path(file).as_uri()}?mode=ro" if file and Path(file).exists() else ":memory:"
+                own.execute(f"attach ? as {quote(schema)}", [_read_only_uri(file)])
+            reader = own if current_mark(own, catalog.tables) == mark else conn
+            own.execute(f"pragma busy_timeout = {BUSY_SECONDS * 1000}")
+        yield reader
 
 
 def feature_columns(conn: sqlite3.Connection, catalog: Catalog) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -82,7 +83,8 @@ def read_layer(blob: object) -> list[Cluster]:
 
 
 @inline_kernel
-def field(word: np.uint32, number: int) -> np.int32:
+def field(word: np.uint32, number: int) -> Any:
+    """One of a cluster's four numbers, as an `int32`."""
     return np.int32(word >> SHIFTS[number] & MASKS[number])
 
 
@@ -152,7 +154,7 @@ def _distance(table: Table, query: Words, words: Words, first: int, stop: int, r
         for start in range(0, len(query), LANES):
             bits = _near(table, start, word, reach)
             while bits:
-                root = _root(table, start + np.int64(trailing_zeros(bits)))  # type: ignore[arg-type]
+                root = _root(table, start + np.int64(trailing_zeros(bits)))  # type: ignore[arg-type,call-arg]
                 bits = np.uint32(bits & (bits - np.uint32(1)))
                 if joined < 0:
                     joined = root

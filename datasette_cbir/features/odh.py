@@ -1,4 +1,4 @@
-"""One-dimensional histograms from entropy thresholds (Kılıçaslan, Tanyeri and Demirci)."""
+"""One-dimensional histograms from entropy thresholds (Kilicaslan, Tanyeri and Demirci)."""
 
 import math
 from dataclasses import dataclass

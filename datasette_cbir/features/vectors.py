@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,8 +58,8 @@ def _dot(a: NDArray[np.int8], b: NDArray[np.int8]) -> np.int32:
 
 
 @inline_kernel
-def _cosine(dot: float, square_a: float, square_b: float) -> float:
-    return dot / math.sqrt(max(float(square_a) * float(square_b), 1.0))
+def _cosine(dot: SupportsFloat, square_a: SupportsFloat, square_b: SupportsFloat) -> float:
+    return float(dot) / math.sqrt(max(float(square_a) * float(square_b), 1.0))
 
 
 @kernel

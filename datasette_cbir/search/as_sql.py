@@ -16,7 +16,7 @@ from .queries import ByRow
 # A function call a row takes up to a tenth of a second over this many, well within the limit.
 MAX_SCALAR_ROWS = 20_000
 MAX_CASCADE_ROWS = 10_000
-SAFE_NAME = re.compile(r"\w+_cbir|images|odh\d+|layer\d|average|dominant|color_width|look|path")
+SAFE_NAME = re.compile(r"[a-z]+[_\d]\w*|images|average|dominant|look|path|title|name")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,11 @@ class Statement:
 
 def _name(name: str) -> str:
     """Quoted, unless it is plainly no keyword."""
-    return name if SAFE_NAME.fullmatch(name) and name[0].isalpha() else quote(name)
+    return (
+        name
+        if SAFE_NAME.fullmatch(name) and not name.lower().startswith("current_")
+        else quote(name)
+    )
 
 
 def _literal(value: str | float) -> str:
@@ -47,7 +51,7 @@ def as_sql(
 ) -> Statement:
     """Plain SQL where a catalog of `size` pictures is small enough, or else a call to the index."""
     method, stages = matches.method, matches.ranking.stages
-    among = filter and filtered_keys_sql(catalog, filter.where)
+    among = filtered_keys_sql(catalog, filter.where) if filter else None
     if isinstance(query, ColorQuery):
         ranked = _indexed("cbir_by_color", [catalog.name, str(query), k], among)
     elif method.name == "cascade" and stages and size <= MAX_CASCADE_ROWS:
@@ -60,16 +64,17 @@ def as_sql(
         ranked = (
             f"ranked as (\n  select f.id, {score} as score\n{_candidates(catalog, query, among)}"
             f"    and f.{_name(method.column)} is not null\n  order by {order}, f.id limit {k}\n)",
-            f"{order}, ranked.id",
+            f"ranked.{order}, ranked.id",
         )
     else:
         ranked = _indexed("cbir_similar", [catalog.name, query.key, k, method.name], among)
     shown = label or ("path" if catalog.column is None else None)
+    columns = "ranked.id, ranked.score, p.thumbnail" + (f", t.{_name(shown)}" if shown else "")
     sql = (
         f"with {ranked[0]}\n"
-        f"select ranked.id, score, thumbnail{f', t.{_name(shown)}' if shown else ''}\nfrom ranked\n"
+        f"select {columns}\nfrom ranked\n"
         f"cross join {_name(catalog.name)} t on {catalog.join_sql('t', 'ranked.id')}\n"
-        f"left join {quote(catalog.name + Part.THUMBNAILS)} thumbnails on thumbnails.id = ranked.id\n"
+        f"left join {_name(catalog.name + Part.THUMBNAILS)} p on p.id = ranked.id\n"
         f"order by {ranked[1]}"
     )
     return Statement(sql, dict(filter.parameters) if filter else {})
@@ -130,4 +135,4 @@ def _cascade(
         "ranked as (\n  select f.id, layer_distance(f.layer1, q.layer1) as score\n"
         f"{joined(previous)}  order by 2, 1 limit {limits['layer1']}\n)"
     )
-    return ",\n".join(steps), "score, ranked.id"
+    return ",\n".join(steps), "ranked.score, ranked.id"

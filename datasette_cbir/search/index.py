@@ -68,15 +68,16 @@ class ColumnIndex:
     def top(
         self, query: Any, k: int, among: Keys | None = None, exclude: Keys | None = None
     ) -> Ranking:
-        waiting = iter(self.chunks)
+        waiting, step = iter(self.chunks), -1 if self.measure.higher_is_better else 1
 
         def work() -> list[Ranking]:
             found: list[Ranking] = []
-            bar = None
+            bar, leading = None, NO_MATCHES.scores
             for chunk in waiting:
                 found.append(ranking := self._top_of(chunk, query, k, among, exclude, bar))
-                if len(ranking.keys) == k:
-                    bar = ranking.scores[-1]
+                if len(ranking.keys) and len(self.chunks) > 1:
+                    leading = np.sort(np.concatenate([leading, ranking.scores]))[::step][:k]
+                    bar = leading[-1] if len(leading) == k else None
             return found
 
         count, pool = _threads()

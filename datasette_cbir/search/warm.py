@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 from functools import cache
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .. import plugins
 from ..catalog.keys import parse_keys
 from ..catalog.record import Catalog
 from ..catalog.values import feature_columns, read_column
+from ..features.base import Measure
 from ..features.color_search import parse_spec
 from ..features.methods import Method
 from ..features.overlap import unmatched_share
@@ -22,24 +24,36 @@ from .queries import ByRow
 EXAMPLE_ROWS = 64  # Enough for every path of a scan to be taken.
 
 
-def example_picture() -> Pixels:
+def example_picture(seed: int = 0) -> Pixels:
     """A made-up picture."""
-    return Pixels.of(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))
+    return Pixels.of(np.random.default_rng(seed).integers(0, 256, (48, 64, 3), np.uint8))
 
 
 @cache
-def example_values() -> dict[str, Any]:
+def example_values(seed: int = 0) -> dict[str, Any]:
     """Its values, for every feature that needs no model."""
-    pixels = example_picture()
+    pixels = example_picture(seed)
     described = (f.describe(pixels) for f in plugins.features().values() if f.describe)
     return {column: value for values in described for column, value in values.items()}
 
 
+class _ExampleSearch:
+    """A `Search` of a made-up catalog."""
+
+    k, among, exclude, options = 1, None, np.arange(1), MappingProxyType[str, float]({})
+
+    def value(self, column: str) -> Any:
+        return example_values().get(column)
+
+    def index(self, column: str, measure: Measure[Any]) -> ColumnIndex:
+        rows = [example_values(n % 3).get(column) for n in range(EXAMPLE_ROWS)]
+        return ColumnIndex.of(np.arange(0 if rows[0] is None else len(rows)), rows, measure)
+
+
 def _scan_once(method: Method, query: object) -> None:
-    keys = np.arange(EXAMPLE_ROWS)
-    index = ColumnIndex.of(keys, [example_values()[method.column]] * len(keys), method.measure)
+    index = _ExampleSearch().index(method.column, method.measure)
     index.top(query, 1)
-    index.top(query, 1, keys[:1])
+    index.top(query, 1, index.keys[:1])
 
 
 @cache
@@ -51,6 +65,9 @@ def compile_kernels() -> None:
             _scan_once(method, values[method.column])
     _scan_once(BY_COLOR, parse_spec("teal,red:0.2"))
     unmatched_share(values["layer1"], values["layer1"])
+    for method in plugins.methods().values():
+        if method.rank and method.column in values:
+            method.rank(_ExampleSearch())
 
 
 def load_indexes(conn: sqlite3.Connection, catalog: Catalog, names: Iterable[str]) -> None:

@@ -100,7 +100,7 @@ def cbir_inspect(session: Session, blob: object) -> str:
     return json.dumps(inspect(blob))
 
 
-PER_ROW = {
+PER_ROW: dict[str, Callable[..., Any]] = {
     "color_share": color_search.color_share,
     "color_match": color_search.color_match,
     "unmatched_share": overlap.unmatched_share,

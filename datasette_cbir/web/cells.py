@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from markupsafe import Markup
@@ -37,26 +38,31 @@ async def render(
     """HTML for a cell that is ours to show, or None. `table` is None on a query page."""
     if not isinstance(value, str | bytes):
         return None
-    db = datasette.databases[database]
+    db, is_queried_thumbnail = datasette.databases[database], (table, column) == (None, "thumbnail")
     for name in await catalogs_in(datasette, database):
+        part = table and table.removeprefix(name)
+        if table is not None and (part == table or part not in ("", *Part)):
+            continue
         with suppress(CbirError, LookupError):  # Not ours after all, or no key is in the row.
+            catalog = await catalog_record(datasette, database, name)
             urls = Addresses(datasette, database, name)
-            if table == name:
-                catalog = await catalog_record(datasette, database, name)
-                if column == (catalog.column or "path"):
-                    return await _described(db, catalog, urls, row, value)
-            elif table is None and column == "thumbnail":
-                catalog = await catalog_record(datasette, database, name)
-                key = parse_key(catalog, row["id"])  # It could be any table's, so compare.
-                if await db.execute_fn(lambda c, t=catalog, k=key: thumbnail_of(c, t, k)) == value:
-                    return _linked_thumbnail(urls, key, urls.page("thumbnail", key))
-            elif table is None or table.removeprefix(name) in tuple(Part):
-                if html := _side_cell(urls, table and table.removeprefix(name), row, column, value):
-                    return html
-    small = isinstance(value, bytes) and len(value) <= MAX_INLINE_BYTES
-    if table is None and column == "thumbnail" and small and value.startswith(THUMBNAIL_STARTS):
-        return IMAGE.format(data_url(value), "Thumbnail")
-    return None
+            if part == "":
+                is_picture = column == (catalog.column or "path")
+                return await _described(db, catalog, urls, row, value) if is_picture else None
+            if not is_queried_thumbnail:
+                return _side_cell(urls, part, row, column, value)
+            key = parse_key(catalog, row["id"])  # It could be any table's id, so compare.
+            if await db.execute_fn(partial(thumbnail_of, catalog=catalog, key=key)) == value:
+                return _linked_thumbnail(urls, key, urls.page("thumbnail", key))
+    return _inline_thumbnail(value) if is_queried_thumbnail else None
+
+
+def _inline_thumbnail(value: str | bytes) -> Markup | None:
+    if isinstance(value, str) or len(value) > MAX_INLINE_BYTES:
+        return None
+    return (
+        IMAGE.format(data_url(value), "Thumbnail") if value.startswith(THUMBNAIL_STARTS) else None
+    )
 
 
 def _plain(row: Any, column: str) -> Any:
@@ -101,12 +107,10 @@ def _side_cell(
         return Markup("<code>{}</code>").format(value.hex())
     if not is_feature_blob(value):
         return None
-    methods = plugins.methods()
-    plugins.features()  # Gives every kind of blob its name.
     figure = _figure(inspect(value))
     if part is None:
         return figure
-    by = {"_by": column} if column in methods else {}
+    by = {"_by": column} if column in plugins.methods() else {}
     return LINK.format(urls.page("similar", _plain(row, "id"), **by), "Similar images", figure)
 
 

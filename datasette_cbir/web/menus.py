@@ -4,6 +4,7 @@ import zlib
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import parse_qsl
 
 from .known import catalogs_in
 from .permissions import visible_catalogs
@@ -46,7 +47,7 @@ async def table_menu(datasette: Any, database: str, table: str, request: Any) ->
     from .addresses import Addresses, with_query
     from .filters import is_filter
 
-    args = request.args if request else {}
-    pairs = [(name, value) for name in args if is_filter(name) for value in args.getlist(name)]
+    given = parse_qsl(request.query_string if request else "", keep_blank_values=True)
+    pairs = [(name, value) for name, value in given if is_filter(name)]
     href = with_query(Addresses(datasette, database, table).page(), pairs)
     return [{"href": href, "label": "View these rows as a gallery"}]

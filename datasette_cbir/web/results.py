@@ -63,8 +63,10 @@ async def ranked(visit: CatalogVisit, query: Query, filtering: Filtering) -> Res
     k = min(start + parameters.size(PAGE_SIZE), MAX_K)
     by, options = parameters.get("_by"), _cascade_options(parameters)
     label = await visit.label_column()
-    among = filtering.filter and await visit.read(
-        lambda conn: filtered_keys(conn, catalog, filtering.filter)
+    among = (
+        await visit.read(lambda conn: filtered_keys(conn, catalog, filtering.filter))
+        if filtering.filter
+        else None
     )
 
     def run(conn: sqlite3.Connection) -> Results:

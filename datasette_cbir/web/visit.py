@@ -44,7 +44,9 @@ class Visit:
         self, data: dict[str, Any], status: int = 200, headers: dict[str, str] | None = None
     ) -> Response:
         cors = {"Access-Control-Allow-Origin": "*"} if self.datasette.cors else {}
-        return Response.json({"ok": status < 400} | data, status, cors | (headers or {}))
+        return Response.json(
+            {"ok": status < 400} | data, status=status, headers=cors | (headers or {})
+        )
 
     async def html(
         self,
@@ -55,8 +57,10 @@ class Visit:
         **context: Any,
     ) -> Response:
         context |= {"visit": self, "asset": lambda name: asset(self.datasette, name)}
-        page = await self.datasette.render_template(f"cbir/{template}.html", context, self.request)
-        return Response.html(page, status, headers)
+        page = await self.datasette.render_template(
+            f"cbir/{template}.html", context, request=self.request
+        )
+        return Response.html(page, status=status, headers=headers)
 
     async def error(
         self, status: int, message: str, headers: dict[str, str] | None = None

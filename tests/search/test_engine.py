@@ -37,10 +37,10 @@ def test_the_index_gives_exactly_the_rows_and_scores_of_the_scalar_function(conn
 
 @pytest.mark.parametrize("spec", ["teal", "navy:0.3,gold,tolerance=35,backdrop=ignore"])
 def test_color_search_gives_the_rows_of_the_scalar_function(conn, spec):
-    sql = "select id, color_match(palette, ?) from images_cbir where id > 9 order by 2 desc, 1 limit 30"
+    sql = "select id, color_match(palette, ?) from images_cbir where id > 9 order by 2 desc, 1"
     among = json.dumps(list(range(10, 200)))
     found = json.loads(value(conn, "select cbir_by_color('images', ?, 30, ?)", spec, among))
-    assert pairs(found) == conn.execute(sql, [spec]).fetchall()
+    assert pairs(found) == conn.execute(sql, [spec]).fetchmany(30)
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -83,7 +83,8 @@ def test_only_the_chunks_with_changed_rows_are_read_again(own_db, connect, monke
     before = blocks()
     with writer:
         writer.execute(
-            "update images_cbir set odh64 = (select odh64 from images_cbir where id = 1) where id = 20"
+            "update images_cbir set odh64 = (select odh64 from images_cbir where id = 1)"
+            " where id = 20"
         )
         writer.execute("update images_cbir set odh64 = null where id = 21")
         writer.execute("delete from images_cbir where id = 32")

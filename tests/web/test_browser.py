@@ -113,7 +113,8 @@ def test_searching_by_ones_own_picture(page, way):
         page.evaluate(
             """([way, data]) => {
               const transfer = new DataTransfer();
-              transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], "a.jpg"));
+              const bytes = Uint8Array.from(atob(data), (c) => c.charCodeAt(0));
+              transfer.items.add(new File([bytes], "a.jpg"));
               document.dispatchEvent(way === "drop"
                 ? new DragEvent("drop", { dataTransfer: transfer })
                 : new ClipboardEvent("paste", { clipboardData: transfer }));
@@ -163,7 +164,7 @@ def test_arrow_keys_move_through_the_grid(page):
 
 
 def test_the_grid_is_laid_out_before_any_picture_loads(page, site):
-    boxes = "[...document.querySelectorAll('.cbir-grid li')].map((li) => li.getBoundingClientRect().toJSON())"
+    boxes = "[...document.querySelectorAll('li')].map((li) => li.getBoundingClientRect().toJSON())"
     page.goto(GALLERY, wait_until="networkidle")
     loaded = page.evaluate(boxes)
     page.route("**/thumbnail/**", lambda route: None)

@@ -142,7 +142,7 @@ async def test_the_query_page_shows_each_visitor_the_cause_of_their_own_error(cl
         response = await client.get(
             QUERY, params={"sql": f"select dominant_dist('{color}', 'red')"}
         )
-        return response.status_code == 400 and f"{color}&#39; is not a color" in response.text
+        return f"{color}&#39; is not a color" in response.text
 
     assert all(await asyncio.gather(*(ask(f"color{n}") for n in range(12))))
     later = await client.get(

@@ -33,7 +33,8 @@ async def test_nothing_gives_away_a_path_a_position_or_metadata(serve, tmp_path,
     folders += [request.getfixturevalue("test_data") / "camera"] if camera else []
     (folders[0] / "empty.jpg").touch()
     (folders[0] / "gone.jpg").symlink_to(tmp_path / "nowhere.jpg")
-    assert ingest(database := tmp_path / "demo.db", folders, workers=1).failed == 2
+    database = tmp_path / "demo.db"
+    assert ingest(database, folders, workers=1).failed == 2
     sources = {folder.name: str(folder) for folder in folders}
     client = (
         await serve(database, config={"plugins": {"datasette-cbir": {"sources": sources}}})

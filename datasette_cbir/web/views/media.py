@@ -28,8 +28,8 @@ def _respond(visit: CatalogVisit, data: bytes, kind: str) -> Response:
         "X-Content-Type-Options": "nosniff",
     }
     if sent.get("if-none-match") == headers["ETag"]:
-        return Response(b"", 304, headers, kind)
-    return Response(data, 200, headers, kind)
+        return Response(b"", status=304, headers=headers, content_type=kind)
+    return Response(data, headers=headers, content_type=kind)
 
 
 async def thumbnail(visit: CatalogVisit) -> Response:
