@@ -1,10 +1,9 @@
-"""Ingest beside its peers: python benchmarks/ingest.py DATA [--files 100000]
+"""Ingest beside its peers.
 
-DATA holds `camera/` and `corel1k/`. Times of an ingest run from its first picture to its last
-commit, so they leave out start-up, and take in reading, hashing and writing.
+Times run from the first picture to the last commit, so they leave out start-up, and take in
+reading, hashing and writing.
 """
 
-import argparse
 import os
 import sys
 import time
@@ -25,7 +24,7 @@ from PIL import Image
 from datasette_cbir.ingest import ingest
 from datasette_cbir.pictures import WORKING_SIDE
 
-Row = tuple[str, str, str, str, str]
+from .timing import Row, milliseconds, row
 
 FILES = 100_000
 FILES_PER_FOLDER = 500
@@ -36,22 +35,10 @@ SCAN_WORKERS = 8
 MB = 1e6
 
 
-def row(work: str, ours: float, peer: float, unit: str, peer_name: str, target: str) -> Row:
-    """`ratio` is always ours over the peer's."""
-    ratio = f"{ours / peer:.2f}"
-    return work, f"{ours:,.1f} {unit}", f"{peer:,.1f} {unit}, {peer_name}", ratio, target
-
-
 def best_of(*measures: Callable[[], float]) -> list[float]:
     """The least of each measure. They take turns, so that a busy moment falls on all alike."""
     rounds = [[measure() for measure in measures] for _ in range(REPEATS)]
     return [min(column) for column in zip(*rounds, strict=True)]
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - started)
 
 
 def per_file(work: Callable[[Path], object], files: Sequence[Path]) -> float:
@@ -213,17 +200,3 @@ def rows(data: Path, files: int = FILES) -> Iterator[Row]:
         for measure in (camera_rows, corel_rows, worker_rows, format_rows):
             yield from measure(data, scratch)
         yield from scale_rows(scratch, files)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--files", type=int, default=FILES)
-    arguments = parser.parse_args()
-    print("| work | ours | peer | ratio | target |\n|---|---|---|---|---|")
-    for cells in rows(arguments.data, arguments.files):
-        print(f"| {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -11,7 +11,7 @@ from .jit import inline_kernel, kernel
 
 Rgb = tuple[int, int, int]
 Colors = NDArray[np.uint8]  # (n, 3) sRGB
-Points = NDArray[np.float64]  # (n, 3) in L*u*v* or L*a*b*
+Points = NDArray[np.float64]  # (n, 3) in L*u*v*
 
 RGB_TO_XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -21,9 +21,15 @@ WHITE_U = 4 * WHITE_X / (WHITE_X + 15 * WHITE_Y + 3 * WHITE_Z)
 WHITE_V = 9 * WHITE_Y / (WHITE_X + 15 * WHITE_Y + 3 * WHITE_Z)
 CIE_EPSILON, CIE_KAPPA = 216 / 24389, 24389 / 27
 
-_LEVELS = np.arange(256) / 255
-LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 HEX_COLOR = re.compile(r"#?([0-9a-f]{3}|[0-9a-f]{6})")
+
+
+def linear_light(signal: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The light that sRGB values from 0 to 1 stand for."""
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+
+
+LINEAR = linear_light(np.arange(256) / 255)
 
 
 def parse_color(text: object) -> Rgb:
@@ -85,36 +91,22 @@ def luv(red: int, green: int, blue: int) -> tuple[float, float, float]:
 
 
 @kernel
-def lab(red: int, green: int, blue: int) -> tuple[float, float, float]:
-    """CIE L*a*b* of one 8-bit sRGB color, for use inside kernels."""
-    x, y, z = _xyz(red, green, blue)
-    fx, fy, fz = _compress(x / WHITE_X), _compress(y), _compress(z / WHITE_Z)
-    return 116 * fy - 16, 500 * (fx - fy), 200 * (fy - fz)
-
-
-@kernel
-def _convert(colors: Colors, to_lab: bool) -> Points:
+def _convert(colors: Colors) -> Points:
     points = np.empty((len(colors), 3))
     for i in range(len(colors)):
         r, g, b = colors[i, 0], colors[i, 1], colors[i, 2]
-        points[i, 0], points[i, 1], points[i, 2] = lab(r, g, b) if to_lab else luv(r, g, b)
+        points[i, 0], points[i, 1], points[i, 2] = luv(r, g, b)
     return points
 
 
 def rgb_to_luv(colors: ArrayLike) -> Points:
     """(n, 3) 8-bit sRGB colors in CIE L*u*v*."""
-    return _convert(np.array(colors, np.uint8).reshape(-1, 3), False)
-
-
-def rgb_to_lab(colors: ArrayLike) -> Points:
-    """(n, 3) 8-bit sRGB colors in CIE L*a*b*."""
-    return _convert(np.array(colors, np.uint8).reshape(-1, 3), True)
+    return _convert(np.array(colors, np.uint8).reshape(-1, 3))
 
 
 XYZ_TO_RGB = np.linalg.inv(RGB_TO_XYZ)
 # Halfway, on the sRGB curve, between each 8-bit level and the next.
-_HALFWAY = (np.arange(255) + 0.5) / 255
-LEVEL_EDGES = np.where(_HALFWAY <= 0.04045, _HALFWAY / 12.92, ((_HALFWAY + 0.055) / 1.055) ** 2.4)
+LEVEL_EDGES = linear_light((np.arange(255) + 0.5) / 255)
 
 
 @kernel

@@ -9,15 +9,11 @@ class NotFound(CbirError):
     """No such catalog, row or picture."""
 
 
-class TooLarge(CbirError):
-    """Input past a stated limit."""
-
-
 class PictureError(CbirError):
     """Bytes that cannot be read as a picture with true colors."""
 
 
-class PictureTooLarge(PictureError, TooLarge):
+class PictureTooLarge(PictureError):
     """A picture past the limit on pixels or bytes."""
 
 

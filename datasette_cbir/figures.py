@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from .catalog.record import Catalog
-from .catalog.values import cluster_counts
+from .catalog.values import length_counts
 from .color import Colors, to_hex
 from .features import layers, odh
 from .features.pixels import Pixels
@@ -74,7 +74,13 @@ def cluster_distribution(conn: sqlite3.Connection, catalog: Catalog) -> dict[str
     """For each layer, item n is the number of pictures that have n clusters."""
 
     def compute(reader: sqlite3.Connection, previous: Any) -> dict[str, list[int]]:
-        counts = {name: cluster_counts(reader, catalog, name) for name in layers.THRESHOLDS}
+        counts = {
+            name: {
+                layers.cluster_count(n): count
+                for n, count in length_counts(reader, catalog, name).items()
+            }
+            for name in layers.THRESHOLDS
+        }
         most = min(max(counts["layer1"], default=0), layers.MAX_CLUSTERS)
         return {name: [each.get(n, 0) for n in range(most + 1)] for name, each in counts.items()}
 

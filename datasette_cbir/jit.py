@@ -1,19 +1,53 @@
 """How hot loops are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+SHARED_SOURCES = ("jit.py", "color.py", "features/**/*.py", "duplicates/*.py")
+"""The files whose kernels or constants are compiled into kernels of other files."""
+
+
+@cache
+def _shared_digest() -> bytes:
+    package = Path(__file__).parent
+    files = sorted(path for pattern in SHARED_SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
+
+
+class _Cache(FunctionCache):
+    """Numba's own follows only a kernel's file, and fails a call when it is damaged or full."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _shared_digest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # A read-only install with no home directory has nowhere to cache.
-        return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # A read-only install with no home directory has nowhere to cache.
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -41,13 +41,15 @@ class Embedder:
             self._processor = transformers.AutoProcessor.from_pretrained(
                 location, trust_remote_code=False
             )
-            model = transformers.AutoModel.from_pretrained(
-                location, dtype=torch.float32, trust_remote_code=False
+            model, loading = transformers.AutoModel.from_pretrained(
+                location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
-        except (OSError, ValueError, ImportError) as error:
+        except Exception as error:  # Each library under transformers has errors of its own.
             raise CbirError(
                 f"Could not load the model {name}: check its name, and that it can be downloaded"
             ) from error
+        if loading["missing_keys"]:  # They would be filled at random, anew in each process.
+            raise CbirError(f"The model {name} lacks weights for its vectors, as classifiers do")
         self._model = model.to(self._device).eval()
         self._running = threading.Lock()  # A tokenizer is not safe to share between threads.
 

@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pluggy
@@ -50,6 +50,16 @@ def _by_name(results: Iterable[Iterable[Any]], what: str) -> dict[str, Any]:
 
 def features() -> dict[str, Feature]:
     """Every feature, by name."""
+    return _features(frozenset(manager().get_plugins()))
+
+
+def learn_kinds() -> None:
+    """Let the header of any plugin's blob be read back as its column's name."""
+    features()
+
+
+@lru_cache(maxsize=1)
+def _features(registered: frozenset[object]) -> dict[str, Feature]:
     found = _by_name(manager().hook.register_features(), "feature")
     taken = {"id"}
     for feature in found.values():
@@ -63,6 +73,12 @@ def features() -> dict[str, Feature]:
 
 def methods() -> dict[str, Method]:
     """Every ranking method, by name."""
+    return _methods(frozenset(manager().get_plugins()))
+
+
+@lru_cache(maxsize=1)
+def _methods(registered: frozenset[object]) -> dict[str, Method]:
+    """Every search asks, so the hooks are called again only when the plugins have changed."""
     return _by_name(manager().hook.register_methods(), "method")
 
 

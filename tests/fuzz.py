@@ -43,7 +43,8 @@ def parse_everything(data):
     from datasette_cbir.catalog.names import Tables
     from datasette_cbir.catalog.record import Catalog
     from datasette_cbir.features.color_query import parse_spec
-    from datasette_cbir.web.uploads import Region, parse_upload
+    from datasette_cbir.web.regions import Region
+    from datasette_cbir.web.uploads import parse_upload
 
     text = data.decode(errors="replace")
     parsers = [

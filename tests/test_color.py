@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from skimage.color import rgb2lab, rgb2luv
+from skimage.color import rgb2luv
 
 from datasette_cbir import CbirError
-from datasette_cbir.color import luv_to_rgb, parse_color, rgb_to_lab, rgb_to_luv
+from datasette_cbir.color import luv_to_rgb, parse_color, rgb_to_luv
 from tests.support import pixel_lists
 
 
 @given(pixel_lists())
-def test_color_spaces_agree_with_scikit_image(colors):
+def test_luv_agrees_with_scikit_image(colors):
     assert rgb_to_luv(colors) == pytest.approx(rgb2luv(colors), abs=0.03)
-    assert rgb_to_lab(colors) == pytest.approx(rgb2lab(colors), abs=0.03)
 
 
 @given(pixel_lists())

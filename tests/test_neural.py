@@ -8,7 +8,7 @@ import sys
 import pytest
 from datasette.app import Datasette
 
-from datasette_cbir import neural
+from datasette_cbir import CbirError, neural
 from datasette_cbir.catalog.record import open_catalog
 from datasette_cbir.ingest import ingest
 from datasette_cbir.pictures import extra_installed
@@ -81,6 +81,35 @@ def test_a_model_in_a_folder_is_recorded_without_its_path(
     other = value(connect(described), "select neural from images_cbir")
     with pytest.raises(sqlite3.OperationalError):
         similar(connect(path), "images", other, 1)
+
+
+@needs_extra
+def test_a_model_whose_vectors_would_be_random_is_refused(tmp_path):
+    import transformers
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    transformers.ViTForImageClassification(transformers.ViTConfig(**sizes)).save_pretrained(
+        tmp_path
+    )
+    neural.load_model(SMALL_MODEL)._processor.save_pretrained(tmp_path)
+    with pytest.raises(CbirError, match="lacks weights"):
+        neural.load_model(str(tmp_path))
+
+
+@needs_extra
+def test_a_model_finds_the_kinds_in_corel(test_data, tmp_path, connect, cbir):
+    """On a fifth of the set, since all of it takes minutes on a CPU."""
+    files = [f for n, f in enumerate(sorted(test_data.glob("corel1k/*/*.jpg"))) if n % 5 == 0]
+    for file in files:
+        (folder := tmp_path / "photos" / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder)
+    ingest(path := tmp_path / "corel.db", [folder.parent], with_features=["neural"])
+    figures = json.loads(
+        cbir("evaluate", path, "--label", "folder", "--by", "best", "--json").stdout
+    )
+    assert figures["best"]["map"] >= 0.96
+    found = json.loads(cbir("search", path, "--text", "a bus", "--json").stdout)
+    assert sum(row["path"].startswith("buses/") for row in found) >= 19
 
 
 @needs_extra

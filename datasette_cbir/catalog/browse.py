@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..features.methods import Key
-from .names import Part, quote
+from .names import SORT_DATE, SORT_HUE, Part, quote
 from .record import Catalog, fetch
 from .rows import Filter
 
@@ -31,8 +31,13 @@ class Page:
 
 
 def count_passing(conn: sqlite3.Connection, catalog: Catalog, filter: Filter) -> int:
-    """How many rows of the described table pass a filter."""
-    sql = f"select count(*) from {quote(catalog.name)} where {filter.where}"
+    """How many pictures pass a filter. In a user's table, not every row has one."""
+    table = quote(catalog.name)
+    sql = f"select count(*) from {table} where {filter.where}"
+    if catalog.column is not None:
+        sql += (
+            f" and {catalog.key_sql(table)} in (select id from {catalog.tables.sql(Part.FEATURES)})"
+        )
     return fetch(conn, sql, filter.parameters)[0][0]
 
 
@@ -75,10 +80,10 @@ def browse(
 ) -> Page:
     """One page in one of `ORDERS`. `share` is about how much of the catalog the filter passes."""
     if order.endswith("taken_at"):
-        source, value = catalog.facts, "coalesce(cbir_page.taken_at, '')"
+        source, value = catalog.facts, SORT_DATE.format("cbir_page.")
     else:
         source = catalog.tables.sql(Part.FEATURES)
-        value = "coalesce(cbir_page.hue, 1000)" if order == "hue" else "cbir_page.id"
+        value = SORT_HUE.format("cbir_page.") if order == "hue" else "cbir_page.id"
     parameters = dict(filter.parameters if filter else {})
     parameters["cbir_value"], parameters["cbir_key"] = after or (None, None)
     rows: list[Position] = []

@@ -12,6 +12,7 @@ from ..errors import CbirError
 BUSY_SECONDS = 120
 CHECKPOINT_SECONDS = 30
 LOCK_SUFFIX = "-ingest"
+SPILL_PAGES = 20_000
 
 
 @contextmanager
@@ -27,8 +28,8 @@ def open_for_writing(path: Path) -> Iterator[sqlite3.Connection]:
     ):
         conn.execute("pragma secure_delete = on")
         # A transaction that spills into the file locks readers out from then until it ends.
-        conn.execute("pragma main.cache_spill = off")
-        conn.execute("pragma temp.cache_spill = on")
+        # Only a number is for one schema: `off` would keep the temporary lists in memory too.
+        conn.execute(f"pragma main.cache_spill = {SPILL_PAGES}")
         yield conn
 
 

@@ -4,6 +4,7 @@ import posixpath
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .database import transaction
 from .ledger import Ledger
@@ -12,6 +13,8 @@ from .record import Catalog, fetch
 from .survey import Survey
 from .writer import ROWS_PER_COMMIT, Entry, batches
 
+FEWEST_CHANGED, CHANGED_PER_KEPT = 3, 10
+"""One or two files that show something else are no sign of another folder: they were edited."""
 LAST_CHARACTER = "\U0010ffff"
 IN_SCOPE = "{0}.source = scope.source and {0}.path between scope.first and scope.last"
 SAME_PLACE = "found.source = images.source and found.path = images.path"
@@ -26,6 +29,7 @@ class StoredFile:
     path: str
     size: int
     digest: bytes
+    stamp: int | None
 
 
 class FolderSurvey(Survey):
@@ -35,9 +39,10 @@ class FolderSurvey(Survey):
         super().__init__(conn, catalog, ledger)
         self.images = f"{catalog.facts} as images"
         self._stored = (
-            "select images.id, images.source, images.path, images.bytes, files.digest"
-            f" from {self.images} join {self.files} as files on files.id = images.id"
+            "select images.id, images.source, images.path, images.bytes, files.digest,"
+            f" files.stamp from {self.images} join {self.files} as files on files.id = images.id"
         )
+        self._present = f"{self._stored} where images.source = ? and files.stamp is not null"
         conn.execute("create temp table cbir_scope (source text, first text, last text)")
         conn.execute(
             "create temp table cbir_found (source text, path text, stamp integer, size integer,"
@@ -136,8 +141,57 @@ class FolderSurvey(Survey):
 
     def sample(self, source: str, count: int) -> list[StoredFile]:
         """Some of a source's files, spread over it by their digests."""
-        sql = f"{self._stored} where source = ? and stamp is not null order by digest limit ?"
+        sql = f"{self._present} order by digest limit ?"
         return [StoredFile(*row) for row in fetch(self.conn, sql, [source, count])]
+
+    def present(self, source: str) -> Iterator[StoredFile]:
+        """The files that a source had when it was last seen."""
+        self._list("present", self._present, [source])
+        return (StoredFile(*row) for row in self._rows("present"))
+
+    def count_failures(self, source: str) -> int:
+        """How many of a source's files could not be described."""
+        sql = f"select count(*) from {self.failures} where source = ?"
+        return fetch(self.conn, sql, [source])[0][0]
+
+    def overwritten(self, count: int) -> list[Entry]:
+        """Some changed files of each folder in which next to no file is as it was.
+
+        Rows that were missing count as a folder of their own.
+        """
+        if not self.count_pending("id is not null and generation is null"):
+            return []
+        sql = f"""
+            with surveyed as (
+                select distinct images.id, images.source, folder, files.stamp is null as missing,
+                    coalesce(found.stamp = files.stamp, 0) as kept,
+                    found.stamp is not null and found.stamp is not files.stamp as changed
+                from temp.cbir_scope as scope
+                cross join {self.images} on {IN_SCOPE.format("images")}
+                join {self.files} as files on files.id = images.id
+                left join temp.cbir_found as found on {SAME_PLACE}
+            ), judged as (
+                select id, row_number() over (folder order by changed desc, id) as number,
+                    sum(changed) over folder >= max(?, ? * sum(kept) over folder) as suspect
+                from surveyed window folder as (partition by source, folder, missing)
+            ) select * from temp.cbir_pending where generation is null and stamp is not null
+            and id in (select id from judged where suspect and number <= ?)"""
+        rows = fetch(self.conn, sql, [FEWEST_CHANGED, CHANGED_PER_KEPT, count])
+        return [Entry(*row) for row in rows]
+
+    def shown(self, entry: Entry) -> tuple[bytes | None, Any, Any]:
+        """The thumbnail, date and camera model that an entry's row has."""
+        thumbnails = self.catalog.tables.sql(Part.THUMBNAILS)
+        sql = (
+            f"select thumbnails.thumbnail, taken_at, camera_model from {self.images}"
+            f" left join {thumbnails} as thumbnails using (id) where images.id = ?"
+        )
+        return fetch(self.conn, sql, [entry.key])[0]
+
+    def has_digest(self, source: str, digest: bytes) -> bool:
+        """Whether some row of a source describes these bytes."""
+        sql = f"{self._stored} where source = ? and digest = ? limit 1"
+        return bool(fetch(self.conn, sql, [source, digest]))
 
     def _differences_sql(self) -> str:
         return f"""

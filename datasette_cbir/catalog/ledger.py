@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import CbirError
 from ..features.base import Feature
 from .database import transaction
-from .names import Part, quote
+from .names import SORT_HUE, Part, quote
 from .record import Catalog, StoredFeature, column_names, fetch, open_catalog
 from .residue import note_residue
 from .schema import POSITION, index_sql, read_info, write_info
@@ -143,4 +143,4 @@ def _add_columns(
             if name not in present:
                 conn.execute(f"alter table {catalog.tables.sql(part)} add {quote(name)} {kind}")
     if "hue" in columns:
-        conn.execute(index_sql(catalog.name + Part.FEATURES, "hue", "coalesce(hue, 1000)"))
+        conn.execute(index_sql(catalog.name + Part.FEATURES, "hue", SORT_HUE.format("")))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 DEFAULT_TABLE = "images"
+# SQLite uses an index on an expression only for a query that spells it alike.
+SORT_DATE, SORT_HUE = "coalesce({}taken_at, '')", "coalesce({}hue, 1000)"
 
 
 class Part(StrEnum):
@@ -26,7 +28,7 @@ def quote(name: str) -> str:
 
 @dataclass(frozen=True)
 class Tables:
-    """Where a catalog's tables are. Each property is ready to put in SQL."""
+    """Where a catalog's tables are."""
 
     name: str
     schema: str = "main"
@@ -34,6 +36,10 @@ class Tables:
     def sql(self, part: Part | str = "") -> str:
         """The described table, or one of its side tables."""
         return f"{quote(self.schema)}.{quote(self.name + part)}"
+
+    def plain(self, part: Part) -> str:
+        """A side table's name, not quoted."""
+        return self.name + part
 
     @property
     def side_names(self) -> list[str]:

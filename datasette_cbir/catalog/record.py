@@ -86,6 +86,16 @@ def column_names(conn: sqlite3.Connection, tables: Tables, part: Part | str = ""
     return [row[1] for row in rows]
 
 
+def find_column(conn: sqlite3.Connection, tables: Tables, wanted: str) -> str:
+    """A column of the described table, by the name that it was declared with."""
+    columns = column_names(conn, tables)
+    if found := same_name(columns, wanted):
+        return found
+    raise NotFound(
+        f"The table {tables.name} has no column {wanted!r}: choose from {', '.join(columns)}"
+    )
+
+
 def catalog_names(conn: sqlite3.Connection, schema: str = "main") -> list[str]:
     """The tables that have a catalog, whatever its format."""
     sql = f"select name from {quote(schema)}.sqlite_master where type = 'table' and name glob ?"

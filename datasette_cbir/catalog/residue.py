@@ -10,8 +10,7 @@ from .names import Tables, quote
 from .record import fetch
 from .schema import read_info, write_info
 
-VACUUM_BYTES = 256 << 20
-"""Readers wait while a file is rewritten, and Datasette's give up after five seconds."""
+PIN_PREFIX = "cbir_keep_rowids_"
 
 
 def note_residue(conn: sqlite3.Connection, tables: Tables) -> None:
@@ -19,27 +18,27 @@ def note_residue(conn: sqlite3.Connection, tables: Tables) -> None:
     write_info(conn, tables, residue=True)
 
 
-def clear_residue(conn: sqlite3.Connection, tables: Tables) -> str | None:
-    """Vacuum if something was erased. Returns the reason, where that would do harm."""
-    if not read_info(conn, tables, "residue"):
-        return None
-    obstacle = _obstacle(conn)
-    if obstacle is None:
-        conn.execute("vacuum")
-    write_info(conn, tables, residue=False)
-    return obstacle
+def has_residue(conn: sqlite3.Connection, tables: Tables) -> bool:
+    """Whether something was erased since the file was last rewritten."""
+    return bool(read_info(conn, tables, "residue"))
 
 
-def _obstacle(conn: sqlite3.Connection) -> str | None:
-    size = "select page_count * page_size from pragma_page_count, pragma_page_size"
-    if fetch(conn, size)[0][0] > VACUUM_BYTES:
-        return "it makes readers wait while the whole file is rewritten"
+def clear_residue(conn: sqlite3.Connection, tables: Tables) -> None:
+    """Rewrite the file with nothing in its unused space, and every rowid as it was.
+
+    SQLite renumbers a table that has neither a key nor an index, so each gets an empty index
+    meanwhile.
+    """
     keyless = """
         select name from sqlite_master as t where type = 'table' and rootpage
         and name not glob 'sqlite_*'
         and not exists (select 1 from pragma_table_info(t.name) where pk)"""
-    for (name,) in fetch(conn, keyless):
-        gaps = f"select min(_rowid_) != 1 or max(_rowid_) != count(*) from main.{quote(name)}"
-        if fetch(conn, gaps)[0][0]:
-            return f"it renumbers the rows of {name}, which has no primary key"
-    return None
+    pins = {quote(PIN_PREFIX + name): quote(name) for (name,) in fetch(conn, keyless)}
+    try:
+        for pin, table in pins.items():
+            conn.execute(f"create index if not exists main.{pin} on {table} (0) where 0")
+        conn.execute("vacuum")
+    finally:
+        for pin in pins:
+            conn.execute(f"drop index if exists main.{pin}")
+    write_info(conn, tables, residue=False)

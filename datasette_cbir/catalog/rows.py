@@ -52,25 +52,25 @@ class PictureRow:
         return {"id": self.key, **{n: getattr(self, n) for n in names}, "bytes": self.file_size}
 
 
-def _listed(catalog: Catalog) -> str:
-    """A `from` clause for the keys in a JSON parameter: `t` is each one's described row."""
-    return (
-        "json_each(?) listed"
-        f" cross join {catalog.tables.sql(Part.FEATURES)} f on f.id = listed.value"
-        f" cross join {catalog.tables.sql()} t on {catalog.join_sql('t', 'f.id')}"
-        f" left join {catalog.tables.sql(Part.FILES)} file on file.id = f.id"
+def _listed(catalog: Catalog, *parts: tuple[Part, str]) -> str:
+    """A `from` clause for the keys in a JSON parameter: `t`, and side tables under aliases."""
+    sides = (
+        f" cross join {catalog.tables.sql(p)} {name} on {name}.id = listed.value"
+        for p, name in parts
     )
+    described = f" cross join {catalog.tables.sql()} t on {catalog.join_sql('t', 'listed.value')}"
+    return "json_each(?) listed" + "".join(sides) + described
 
 
 def current_keys(conn: sqlite3.Connection, catalog: Catalog, keys: Sequence[Key]) -> set[Key]:
     """The keys whose row still exists, and still holds the picture that was described."""
-    cells = "null, null" if catalog.column is None else f"t.{quote(catalog.column)}, file.cell"
-    rows = conn.execute(f"select f.id, {cells} from {_listed(catalog)}", [json.dumps(keys)])
-    return {
-        key
-        for key, cell, described in rows  # One at a time: each may be a large BLOB.
-        if catalog.column is None or (cell is not None and digest(cell) == described)
-    }
+    listed = [json.dumps(keys)]
+    if catalog.column is None:
+        return {key for (key,) in fetch(conn, f"select t.id from {_listed(catalog)}", listed)}
+    sql = f"select file.id, t.{quote(catalog.column)}, file.cell from "
+    rows = conn.execute(sql + _listed(catalog, (Part.FILES, "file")), listed)
+    # One row at a time, since each cell may be a large BLOB.
+    return {key for key, cell, described in rows if cell is not None and digest(cell) == described}
 
 
 def default_label(conn: sqlite3.Connection, catalog: Catalog) -> str | None:
@@ -98,7 +98,8 @@ def picture_rows(
         f"select f.id, {text}, {place}, {facts}.width, {facts}.height, {facts}.bytes,"
         f" {facts}.taken_at, coalesce({facts}.camera_model, {facts}.camera_make),"
         f" lower(hex(substr(file.digest, 1, 6))), f.palette"
-        f" from {_listed(catalog)} order by listed.key"
+        f" from {_listed(catalog, (Part.FEATURES, 'f'))}"
+        f" left join {catalog.tables.sql(Part.FILES)} file on file.id = f.id order by listed.key"
     )
     return [
         PictureRow(key, name or _unlabeled(catalog, key, path), source, path, *rest)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .changes import log_schema
 from .database import transaction
-from .names import Part, Tables, quote
+from .names import SORT_DATE, Part, Tables, quote
 from .record import FORMAT, Catalog, fetch, open_catalog
 from .target import Target
 
@@ -121,7 +121,7 @@ def _side_schema(tables: Tables, folders: bool, integer_keys: bool) -> list[str]
             "primary key (source, path)",
         ),
         _table_sql(name + Part.SOURCES, "name text primary key", "location blob"),
-        index_sql(name if folders else name + Part.FILES, "date", "coalesce(taken_at, '')"),
+        index_sql(name if folders else name + Part.FILES, "date", SORT_DATE.format("")),
         *log_schema(tables),
     ]
 

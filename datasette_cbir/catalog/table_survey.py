@@ -6,6 +6,7 @@ from ..features.methods import Key
 from .database import transaction
 from .names import Part, quote
 from .record import column_names, digest, fetch
+from .residue import note_residue
 from .survey import Survey
 from .writer import PICTURE_PARTS, ROWS_PER_COMMIT, Writer, batches
 
@@ -78,13 +79,15 @@ class TableSurvey(Survey):
             self.conn.execute(
                 f"create index temp.cbir_{part.name}_heir on cbir_{part.name} (cbir_heir)"
             )
+        gone = "temp.cbir_stale where gone and cell not in (select cell from temp.cbir_found)"
+        if lost := self._count(gone):
+            note_residue(self.conn, self.catalog.tables)
         writer.remove(key for key, *_ in self._rows("stale"))
         for batch in batches(self._rows("heirs"), ROWS_PER_COMMIT):
             with transaction(self.conn):
                 for part in PICTURE_PARTS:
                     self.conn.executemany(self._restore_sql(part), [row[:1] for row in batch])
-        lost = "temp.cbir_stale where gone and cell not in (select cell from temp.cbir_found)"
-        return self._count("temp.cbir_heirs"), self._count(lost)
+        return self._count("temp.cbir_heirs"), lost
 
     def replaced_keys(self) -> set[Key]:
         """The rows that had another picture before `follow_rows`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..errors import CbirError, NotFound
 from .names import DEFAULT_TABLE, Part, Tables, quote
-from .record import Catalog, catalog_names, column_names, fetch, open_catalog
+from .record import Catalog, catalog_names, column_names, fetch, find_column, open_catalog
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,7 @@ def _find_column(conn: sqlite3.Connection, table: str, column: str) -> tuple[str
         raise CbirError(f"{name} is a view, whose rows have no keys: give the table behind it")
     if any(name in Tables(owner).side_names for owner in catalog_names(conn)):
         raise CbirError(f"The table {name} is part of a catalog")
-    columns = column_names(conn, Tables(name))
-    for declared in columns:
-        if declared.lower() == column.lower():
-            return name, declared
-    raise NotFound(f"The table {name} has no column {column!r}: choose from {', '.join(columns)}")
+    return name, find_column(conn, Tables(name), column)
 
 
 def _find_key(conn: sqlite3.Connection, name: str) -> tuple[tuple[str, ...], bool]:

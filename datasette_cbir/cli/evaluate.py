@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from .ingest import Bars
+from .progress import Bars
 from .shared import (
     NEW_FILE,
     database_argument,

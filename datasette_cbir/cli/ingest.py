@@ -1,19 +1,20 @@
 """`datasette cbir ingest`."""
 
 import shlex
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from .progress import Bars
+from .shared import printable
+
 if TYPE_CHECKING:
     from ..ingest import Report
 
 COUNTS = ("added", "updated", "moved", "unchanged", "pruned", "missing", "failed")
 ALWAYS_COUNTED = ("added", "failed")
-BAR_STEPS = 1000
 
 
 @click.command()
@@ -43,6 +44,11 @@ BAR_STEPS = 1000
 @click.option("--model", metavar="NAME_OR_FOLDER", help="The model for --with neural.")
 @click.option("--prune", is_flag=True, help="Remove the rows of files that are gone.")
 @click.option(
+    "--replace",
+    is_flag=True,
+    help="Let a folder of other pictures take over the rows of its names.",
+)
+@click.option(
     "--gps/--no-gps",
     default=None,
     help="Store where pictures were taken, now and in later runs; or erase that.",
@@ -58,6 +64,8 @@ def ingest(
     column: str | None,
     root: Path | None,
     dask: str | None,
+    prune: bool,
+    replace: bool,
     **options: Any,
 ) -> None:
     """Add pictures to a catalog, or bring it up to date.
@@ -82,29 +90,11 @@ def ingest(
         if table is not None and column is not None:
             report = ingest_table(database, table, column, root=root, **options)
         else:
-            report = ingest_paths(database, paths, table=table, **options)
+            report = ingest_paths(
+                database, paths, table=table, prune=prune, replace=replace, **options
+            )
     for line in summary(report, database):
         click.echo(click.format_filename(line))
-
-
-class Bars(ExitStack):
-    """A progress bar on standard error for each stage in turn."""
-
-    _bar: Any = None
-
-    def __call__(self, stage: str, done: int, total: int) -> None:
-        if not total:
-            self.close()
-            self._bar = None
-            click.echo(stage, err=True)
-            return
-        if self._bar is None or self._bar.label != stage or self._bar.finished:
-            self.close()
-            self._bar = self.enter_context(
-                click.progressbar(length=total, label=stage, show_pos=True, file=sys.stderr)
-            )
-        if done == total or done - self._bar.pos >= total / BAR_STEPS:
-            self._bar.update(done - self._bar.pos)
 
 
 def summary(report: "Report", database: Path) -> list[str]:
@@ -116,7 +106,7 @@ def summary(report: "Report", database: Path) -> list[str]:
     counts = {name: getattr(report, name) for name in COUNTS}
     shown = (f"{n:,} {name}" for name, n in counts.items() if n or name in ALWAYS_COUNTED)
     lines = [f"Pictures: {', '.join(shown)}."]
-    lines += [f"  {_printable(path)}: {error}" for path, error in report.causes]
+    lines += [f"  {printable(path)}: {error}" for path, error in report.causes]
     if report.failed:
         lines.append(f"The table {report.table}{Part.FAILURES} lists every failure.")
     lines += report.notes
@@ -130,8 +120,3 @@ def summary(report: "Report", database: Path) -> list[str]:
         f"To look at them, run: datasette {shlex.quote(str(database))}",
         f"and open http://127.0.0.1:8001/-/cbir/{name}/{tilde_encode(report.table)}",
     ]
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold line breaks, or codes that a terminal obeys."""
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -25,8 +25,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 @contextmanager
 def opened(database: Path, table: str | None) -> Iterator[tuple[sqlite3.Connection, "Catalog"]]:
     """A read-only connection with our SQL functions, and the catalog in it."""
+    from ..catalog.readers import connect_read_only
     from ..catalog.record import open_catalog
-    from ..catalog.values import connect_read_only
     from ..sql_functions import register
 
     with closing(connect_read_only(database)) as conn:

@@ -38,7 +38,7 @@ MAX_DIFFERING_BITS = 34
 MIXERS = U(0x9E3779B97F4A7C15), U(0xC2B2AE3D27D4EB4F)
 
 
-class Tables(NamedTuple):
+class Buckets(NamedTuple):
     """Every picture's uncropped code, sorted into buckets once for each key."""
 
     masks: Codes  # (TABLES, 2): the bits that make up each key
@@ -110,7 +110,7 @@ def _bucket(upper: U, lower: U, masks: Codes, table: int, buckets: int) -> U:
 
 
 @kernel
-def _fill(tables: Tables, codes: Codes) -> None:
+def _fill(tables: Buckets, codes: Codes) -> None:
     """A counting sort for each table."""
     buckets = tables.starts.shape[1] - 1
     for table in range(TABLES):
@@ -127,11 +127,11 @@ def _fill(tables: Tables, codes: Codes) -> None:
                 tables.codes[table, starts[slot], half] = codes[row, half]
 
 
-def build_tables(codes: Codes) -> Tables:
+def build_tables(codes: Codes) -> Buckets:
     """Index (n, 2) codes."""
     bits = min(len(codes).bit_length() + SPARE_KEY_BITS, MAX_KEY_BITS)
     bits = bits if len(codes) > MAX_BUCKET else 0  # A few pictures share one bucket.
-    tables = Tables(
+    tables = Buckets(
         _key_masks(bits),
         np.zeros((TABLES, 2**bits + 1), np.int32),
         np.empty((TABLES, len(codes)), np.int32),
@@ -151,7 +151,7 @@ def count_bits(word: U) -> np.int64:
 
 
 @kernel
-def look_up(tables: Tables, views: Codes, row: int, hits: NDArray[np.int64]) -> int:
+def look_up(tables: Buckets, views: Codes, row: int, hits: NDArray[np.int64]) -> int:
     """Write the codes that are near one picture's views into `hits`, and count them.
 
     `hits` has room for `MAX_HITS`. A hit is a number that sorts by distance: see `read_hit`.

@@ -9,7 +9,7 @@ from ..errors import CbirError
 from ..features.base import Rows
 from ..features.fingerprint import BODY_BYTES, Fingerprints
 from ..jit import kernel
-from .candidates import MAX_HITS, Codes, Tables, build_tables, look_up, read_hit, view_codes
+from .candidates import MAX_HITS, Buckets, Codes, build_tables, look_up, read_hit, view_codes
 from .verify import is_copy
 
 BATCH_ROWS = 512
@@ -43,7 +43,7 @@ def _open_hits(hits: Rows, count: int, parents: Rows, group: int, tried: int) ->
 
 @kernel
 def _link_copies(
-    fingerprints: Fingerprints, tables: Tables, views: Codes, first: int, parents: Rows
+    fingerprints: Fingerprints, tables: Buckets, views: Codes, first: int, parents: Rows
 ) -> None:
     """Join each row from `first` on to the groups of its copies."""
     hits = np.empty(MAX_HITS, np.int64)

@@ -6,13 +6,12 @@ from functools import cache, lru_cache, reduce
 from operator import add, mul
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ..color import Rgb, parse_color
 from ..errors import CbirError
-from ..jit import inline_kernel, kernel
+from ..jit import entry_point, inline_kernel, kernel
 from . import blobs
 from .base import Measure, Rows, Scores
 from .blobs import HEADER_BYTES, LABEL_BYTES, REFUSED, Encoding
@@ -233,9 +232,7 @@ def _refusal(palette: object) -> CbirError:
 
 @cache
 def _compiled_share() -> Callable[[bytes, bytes, bool], float]:
-    """`_share` without Numba's dispatch, which takes longer on bytes than the kernel does."""
-    blob = numba.typeof(b"")
-    return _share.compile((blob, blob, numba.boolean))  # type: ignore[attr-defined]
+    return entry_point(_share, b"", b"", False)
 
 
 @lru_cache(CACHED_QUERIES)

@@ -69,6 +69,11 @@ def layer_blob(name: str, means: Points, counts: NDArray[np.int64]) -> bytes:
     return KINDS[name].wrap((fields << SHIFTS).sum(axis=1).astype("<u4").tobytes())
 
 
+def cluster_count(length: int) -> int:
+    """How many clusters a layer blob of so many bytes has."""
+    return length // 4 - FIRST_WORD
+
+
 def read_layer(blob: object) -> list[Cluster]:
     """The clusters in a layer blob, largest first."""
     words = np.frombuffer(blobs.read_body(blob, Encoding.CLUSTERS, 4), "<u4")

@@ -20,7 +20,7 @@ class Stage:
 
     name: str
     limit: float | None
-    """The threshold or count that was applied, or None where the step was skipped."""
+    """The distance within which it kept rows, or None where it applied none."""
     kept: int
 
 

@@ -1,8 +1,6 @@
 """The views of one picture that features are computed from."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +10,6 @@ from ..color import Colors
 from ..errors import PictureError
 from ..pictures import WORKING_SIDE, normalize
 
-Result = TypeVar("Result")
 RgbGrid = NDArray[np.uint8]  # (height, width, 3)
 Mask = NDArray[np.bool_]  # (height, width)
 ImageLike = Image.Image | NDArray[np.uint8]
@@ -49,7 +46,6 @@ class Pixels:
     def __init__(self, image: Image.Image) -> None:
         self.image = image
         """Upright sRGB, in mode RGB or RGBA, at most 384 pixels a side."""
-        self._shared: dict[Callable[[Pixels], Any], Any] = {}
 
     @classmethod
     def of(cls, image: "ImageLike | Pixels") -> "Pixels":
@@ -107,9 +103,3 @@ class Pixels:
         if self.image.mode == "RGB":
             return np.array(self._shrunk(Image.Resampling.NEAREST)).reshape(-1, 3)
         return self.all_colors
-
-    def shared(self, compute: Callable[["Pixels"], Result]) -> Result:
-        """`compute(self)`, done once: for work that several features have in common."""
-        if compute not in self._shared:
-            self._shared[compute] = compute(self)
-        return self._shared[compute]

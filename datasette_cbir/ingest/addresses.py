@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from ..catalog.writer import Entry, Failure
 from .run import Content
@@ -18,6 +19,7 @@ IIIF_IMAGE = re.compile(
     r"/\^?(?P<size>max|full|pct:[\d.]+|!?\d{0,9},\d{0,9})"
     r"(?P<rest>/!?[\d.]+/(?:default|color|gray|grey|bitonal|native)\.\w+(?:\?.*)?)"
 )
+ESCAPED_SIZE = re.compile(r"(?<=/)[^/]*(?=/[^/]+/[^/]+$)")
 IIIF_INFO = re.compile(r"(?P<image>.+)/info\.json(?P<query>\?.*)?")
 
 
@@ -32,7 +34,8 @@ def is_address(text: str) -> bool:
 
 def addresses_to_try(url: str) -> list[str]:
     """A small size first if this is a IIIF image, though a server need not offer one."""
-    if (match := IIIF_IMAGE.fullmatch(url)) and not _is_small(match["size"]):
+    plain = ESCAPED_SIZE.sub(lambda found: unquote(found[0]), url)
+    if (match := IIIF_IMAGE.fullmatch(plain)) and not _is_small(match["size"]):
         return [f"{match['region']}/{IIIF_SIZE}{match['rest']}", url]
     if match := IIIF_INFO.fullmatch(url):
         rest = f"0/default.jpg{match['query'] or ''}"

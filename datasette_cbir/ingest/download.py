@@ -13,6 +13,7 @@ from importlib.metadata import version
 import httpx
 
 from ..catalog.writer import Failure
+from ..errors import CbirError
 
 MAX_BYTES = 64 << 20
 SECONDS = 60.0
@@ -50,7 +51,10 @@ class Downloader:
     def __init__(self) -> None:
         agent = f"datasette-cbir/{version('datasette-cbir')}"
         headers = {"User-Agent": agent, "Accept-Encoding": "identity"}
-        self._client = httpx.AsyncClient(headers=headers, timeout=SILENT_SECONDS)
+        try:
+            self._client = httpx.AsyncClient(headers=headers, timeout=SILENT_SECONDS)
+        except (ImportError, ValueError) as error:
+            raise CbirError(f"Cannot use the proxy that the environment names: {error}") from None
         self._hosts: defaultdict[bytes, Host] = defaultdict(Host)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -81,8 +85,8 @@ class Downloader:
                 return Failure("It is not a valid address")
             except Refused as refusal:
                 failure = Failure(str(refusal), passing=True)
-                if refusal.is_outage:
-                    break
+                if refusal.is_outage and refusal.status != httpx.codes.INTERNAL_SERVER_ERROR:
+                    break  # But a 500 is how some IIIF servers refuse a size.
         return failure
 
     async def _follow(self, request: httpx.Request) -> bytes:
@@ -124,7 +128,7 @@ class Downloader:
                     await response.aclose()
         except (TimeoutError, httpx.TimeoutException):
             raise Refused("The download took too long") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:  # httpx lets some TLS errors through.
             raise Refused(f"The download failed: {type(error).__name__}", retry=True) from None
 
 

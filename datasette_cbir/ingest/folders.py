@@ -16,6 +16,7 @@ from .paths import file_digest, locate_original, stamp_of
 from .places import Given, Place, Places, check_paths
 from .report import Progress, Report
 from .run import Options, Run, start
+from .swaps import FILES_PER_FOLDER, refuse_swaps
 from .walk import Walk, is_passed_over
 
 PathLike = str | os.PathLike[str]
@@ -31,6 +32,7 @@ def ingest(
     without_features: Collection[str] = (),
     model: str | None = None,
     prune: bool = False,
+    replace: bool = False,
     gps: bool | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -43,7 +45,7 @@ def ingest(
     given = check_paths([paths] if isinstance(paths, str | os.PathLike) else paths)
     options = Options(workers, with_features, without_features, model, gps, executor, progress)
     with start(Path(db_path), table, None, options) as run:
-        return FolderRun(run).update(given, prune)
+        return FolderRun(run).update(given, prune, replace)
 
 
 class FolderRun:
@@ -57,7 +59,7 @@ class FolderRun:
         self.walks: dict[str, Walk] = {}
         self.doubted: Counter[Path] = Counter()
 
-    def update(self, given: list[Given], prune: bool) -> Report:
+    def update(self, given: list[Given], prune: bool, replace: bool) -> Report:
         self.run.writer.remove(self.survey.orphans())
         for place in self.places.place(given):
             self._find_files(place)
@@ -67,6 +69,9 @@ class FolderRun:
         if self.run.confirm_unchanged(self.survey, self._digest):
             self._compare()
         self._follow_moves()
+        if not replace:
+            suspects = self.survey.overwritten(FILES_PER_FOLDER)
+            refuse_swaps(self.survey, self.run.preview([(e, self._locate(e)) for e in suspects]))
         contents = ((entry, self._locate(entry)) for entry in self.survey.pending())
         self.run.describe(contents, self.survey.count_pending(), lambda entry: entry.key is None)
         self._settle_missing(prune)

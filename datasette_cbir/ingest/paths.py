@@ -30,6 +30,16 @@ def locate_original(folder: Path, stored_path: str) -> Path:
     )
 
 
+def original_under(folder: Path, stored_path: str, follow_links: bool) -> Path | None:
+    """`locate_original`, unless the path leads out of the folder; by a link, it may if asked."""
+    settle = os.path.abspath if follow_links else os.path.realpath
+    try:
+        path = Path(settle(locate_original(folder, stored_path)))
+    except ValueError:  # It holds a null character.
+        return None
+    return path if path.is_relative_to(settle(folder)) else None
+
+
 def stamp_of(status: os.stat_result) -> int:
     """A number that changes when a file does, and gives away none of its dates.
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from ..catalog.folder_survey import FolderSurvey, StoredFile
 from ..catalog.sources import Sources
 from ..errors import CbirError
-from .paths import file_digest, locate_original, stored_name
+from .paths import file_digest, locate_original, stamp_of, stored_name
+from .walk import Walk
 
 SAMPLE_FILES = 16
 
@@ -133,17 +134,48 @@ class Places:
 
     def _is_at(self, source: str, folder: Path) -> bool:
         """Whether a source has moved to a folder, as opposed to being copied there."""
-        return self._holds(folder, source) and not any(
+        if not self._has_same_files(folder, source) and not self._is_whole_copy(folder, source):
+            return False
+        return not any(
             self.sources.at(other) == source
             and self._holds(other, source)
             and not other.samefile(folder)
             for other in _neighbors(folder)
         )
 
+    def _has_same_files(self, folder: Path, source: str) -> bool:
+        """A folder that is renamed or mounted elsewhere keeps its files' stamps. A copy cannot."""
+        sample = self._sample(source)
+        statuses = ((_status(folder, file), file.stamp) for file in sample)
+        same = sum(1 for status, stamp in statuses if status and stamp_of(status) == stamp)
+        return 2 * same > len(sample)
+
+    def _is_whole_copy(self, folder: Path, source: str) -> bool:
+        """As a move to another drive leaves it. With a new name, it must hold nothing else."""
+        sample = self._sample(source)
+        if not sample or not all(_has_bytes(folder, file) for file in sample):
+            return False
+        count = self.survey.count_failures(source)
+        for file in self.survey.present(source):
+            if not (status := _status(folder, file)) or status.st_size != file.size:
+                return False
+            count += 1
+        found = Walk(folder, lambda location: None).files(folder, "")
+        return source == _name_of(folder) or sum(1 for _ in found) <= count
+
     def _holds(self, folder: Path, source: str) -> bool:
         sample = self._sample(source)
-        same = (file_digest(locate_original(folder, f.path), f.size) == f.digest for f in sample)
-        return 2 * sum(same) > len(sample)
+        return 2 * sum(_has_bytes(folder, file) for file in sample) > len(sample)
+
+
+def _has_bytes(folder: Path, file: StoredFile) -> bool:
+    return file_digest(locate_original(folder, file.path), file.size) == file.digest
+
+
+def _status(folder: Path, file: StoredFile) -> os.stat_result | None:
+    with suppress(OSError):
+        return locate_original(folder, file.path).stat()
+    return None
 
 
 def _name_of(folder: Path) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..catalog.database import checkpoint, open_for_writing
 from ..catalog.ledger import Ledger, set_decoders, set_features
 from ..catalog.record import Catalog
-from ..catalog.residue import clear_residue
+from ..catalog.residue import clear_residue, has_residue
 from ..catalog.schema import create_catalog
 from ..catalog.survey import Survey
 from ..catalog.target import find_target
@@ -91,16 +91,25 @@ class Run:
                 self.report.added += sum(new)
                 self.report.updated += len(new) - sum(new)
 
+    def preview(self, files: list[tuple[Entry, Path]]) -> Iterator[tuple[Entry, Description]]:
+        """The facts and thumbnail of each file that can be read. Nothing is stored."""
+        if not files:
+            return
+        workers = min(self.options.workers or core_count(), len(files))
+        jobs = ((entry, Job(path, entry.size or 0, ())) for entry, path in files)
+        with closing(Pool(workers, self.options.executor, self.progress)) as pool:
+            for entry, outcome in pool.run(jobs, len(files)):
+                if not isinstance(outcome, Failure):
+                    yield entry, outcome.description
+
     def finish(self, survey: Survey) -> Report:
         """Leave the catalog whole in its one file, and say what was done."""
         report = self.report
         report.failed, report.causes = survey.failed(CAUSES_SHOWN)
         report.outdated = survey.count_outdated()
-        if obstacle := clear_residue(self.conn, self.catalog.tables):
-            report.notes.append(
-                "Fragments of what was erased may remain in the file's unused space. Clear them"
-                f" with `sqlite-utils vacuum` before you publish it, but note that {obstacle}."
-            )
+        if has_residue(self.conn, self.catalog.tables):
+            self.progress("Clearing the last traces of what was erased", 0, 0)
+            clear_residue(self.conn, self.catalog.tables)
         if not checkpoint(self.conn):
             report.notes.append(
                 "This database is in WAL mode, and a reader kept some changes in its -wal file:"

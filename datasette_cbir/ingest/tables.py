@@ -27,7 +27,6 @@ def ingest_table(
     with_features: Collection[str] = (),
     without_features: Collection[str] = (),
     model: str | None = None,
-    prune: bool = False,
     gps: bool | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -35,7 +34,7 @@ def ingest_table(
     """Describe the pictures that a column holds or points to, leaving its table as it is.
 
     A cell is a BLOB, an http(s) address, or a path under `root`, by default the current folder.
-    What describes a deleted row always goes, so `prune` changes nothing. The rest is as `ingest`.
+    What describes a deleted row always goes. The rest is as `ingest`.
     """
     folder = Path(root or "").resolve()
     if not folder.is_dir():

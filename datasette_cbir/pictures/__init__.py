@@ -1,6 +1,6 @@
 """Bytes to upright sRGB pixels, and pixels to bytes for a browser."""
 
-from .encoding import encode, media_type, thumbnail
+from .encoding import encode, lossless, media_type, thumbnail
 from .formats import SUFFIXES
 from .formats.base import extra_installed
 from .limits import MAX_BYTES, MAX_PIXELS
@@ -14,6 +14,7 @@ __all__ = [
     "Picture",
     "encode",
     "extra_installed",
+    "lossless",
     "media_type",
     "normalize",
     "read_picture",

@@ -25,6 +25,12 @@ def encode(image: Image.Image, quality: int = 85) -> bytes:
     return buffer.getvalue()
 
 
+def lossless(image: Image.Image) -> bytes:
+    """A small picture as PNG."""
+    image.save(encoded := io.BytesIO(), "PNG", compress_level=1)
+    return encoded.getvalue()
+
+
 def media_type(data: bytes) -> str:
     """The type of what `thumbnail` or `encode` returned."""
     return "image/webp" if data.startswith(b"RIFF") else "image/jpeg"

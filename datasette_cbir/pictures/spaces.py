@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ..color import linear_light
 from ..errors import PictureError
 from .modes import strips
 
@@ -117,7 +118,7 @@ def _to_cones(primaries: Primaries) -> Floats:
 def _light(signal: Floats, curve: Curve) -> Floats:
     """Linear light, where 1 is white. For HLG it is the scene's light, where 1 is the peak."""
     if curve == "srgb":
-        return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+        return linear_light(signal)
     if curve == "pq":
         root = signal ** (32 / 2523)
         ratio = (root - 107 / 128).clip(0) / (2413 / 128 - 2392 / 128 * root)

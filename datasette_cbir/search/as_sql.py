@@ -7,9 +7,9 @@ from typing import Any
 from ..catalog.names import Part, quote
 from ..catalog.record import Catalog
 from ..catalog.rows import Filter, filtered_keys_sql
+from ..features.base import Measure
 from ..features.color_search import ColorQuery
-from ..features.methods import Stage
-from .cascade import FILTERS, REFINEMENTS
+from .cascade import STAGES, cascade
 from .engine import Matches
 from .queries import ByRow
 
@@ -48,91 +48,68 @@ def as_sql(
     filter: Filter | None,
     size: int,
     label: str | None,
-) -> Statement:
-    """Plain SQL where a catalog of `size` pictures is small enough, or else a call to the index."""
-    method, stages = matches.method, matches.ranking.stages
+    tuned: bool = False,
+) -> Statement | None:
+    """Plain SQL where a catalog of `size` pictures is small enough, or else a call to the index.
+
+    None where that call would differ, since it takes no options and the search was `tuned`.
+    """
+    method, order = matches.method, "ranked.rank"
     among = filtered_keys_sql(catalog, filter.where) if filter else None
+    most = MAX_CASCADE_ROWS if method.rank is cascade else 0 if method.rank else MAX_SCALAR_ROWS
     if isinstance(query, ColorQuery):
         ranked = _indexed("cbir_by_color", [catalog.name, str(query), k], among)
-    elif method.name == "cascade" and stages and size <= MAX_CASCADE_ROWS:
-        ranked = _cascade(catalog, query, stages, among)
-    elif method.rank is None and size <= MAX_SCALAR_ROWS:
-        score = method.measure.sql.format(
-            a=f"f.{_name(method.column)}", b=f"q.{_name(method.column)}"
-        )
-        order = "score desc" if method.measure.higher_is_better else "score"
-        ranked = (
-            f"ranked as (\n  select f.id, {score} as score\n{_candidates(catalog, query, among)}"
-            f"    and f.{_name(method.column)} is not null\n  order by {order}, f.id limit {k}\n)",
-            f"ranked.{order}, ranked.id",
-        )
-    else:
+    elif size > most:
+        if tuned and matches.ranking.stages:
+            return None
         ranked = _indexed("cbir_similar", [catalog.name, query.key, k, method.name], among)
+    else:
+        direction = " desc" if method.measure.higher_is_better else ""
+        ranked = (
+            _scanned(catalog, query, matches, among)
+            + f"  order by score{direction}, f.id limit {k}"
+        )
+        order = f"ranked.score{direction}, ranked.id"
     shown = label or ("path" if catalog.column is None else None)
     columns = "ranked.id, ranked.score, p.thumbnail" + (f", t.{_name(shown)}" if shown else "")
     sql = (
-        f"with {ranked[0]}\n"
+        f"with ranked as (\n{ranked}\n)\n"
         f"select {columns}\nfrom ranked\n"
         f"cross join {_name(catalog.name)} t on {catalog.join_sql('t', 'ranked.id')}\n"
-        f"left join {_name(catalog.name + Part.THUMBNAILS)} p on p.id = ranked.id\n"
-        f"order by {ranked[1]}"
+        f"left join {_name(catalog.tables.plain(Part.THUMBNAILS))} p on p.id = ranked.id\n"
+        f"order by {order}"
     )
     return Statement(sql, dict(filter.parameters) if filter else {})
 
 
-def _indexed(function: str, arguments: list[Any], among: str | None) -> tuple[str, str]:
+def _indexed(function: str, arguments: list[Any], among: str | None) -> str:
     listed = ", ".join(map(_literal, arguments)) + (f", (\n    {among}\n  )" if among else "")
     return (
-        "ranked as (\n"
         "  select key as rank, json_extract(value, '$.id') as id,"
         " json_extract(value, '$.score') as score\n"
-        f"  from json_each({function}({listed}))\n)",
-        "ranked.rank",
+        f"  from json_each({function}({listed}))"
     )
 
 
-def _candidates(catalog: Catalog, query: ByRow, among: str | None) -> str:
-    features = _name(catalog.name + Part.FEATURES)
-    return (
-        f"  from {features} q cross join {features} f\n"
-        f"  where q.id = {_literal(query.key)} and f.id != q.id\n"
-    ) + (f"    and f.id in (select value from json_each(({among})))\n" if among else "")
+def _score(column: str, measure: Measure[Any]) -> str:
+    return measure.sql.format(a=f"f.{_name(column)}", b=f"q.{_name(column)}")
 
 
-def _cascade(
-    catalog: Catalog, query: ByRow, stages: tuple[Stage, ...], among: str | None
-) -> tuple[str, str]:
-    limits = {stage.name: stage.limit for stage in stages if stage.limit is not None}
-    features = _name(catalog.name + Part.FEATURES)
-
-    def score(sql: str, column: str) -> str:
-        return sql.format(a=f"f.{column}", b=f"q.{column}")
-
-    def joined(previous: str) -> str:
-        return (
-            f"  from {previous} c cross join {features} f on f.id = c.id\n"
-            f"  cross join {features} q on q.id = {_literal(query.key)}\n"
-        )
-
-    conditions = "".join(
-        f"    and {score(measure.sql, column)} <= {limits[column]!r}\n"
-        for column, measure in FILTERS.items()
-        if column in limits
-    )
-    steps = [
-        "filtered as (\n  select f.id, 0 as estimate\n"
-        f"{_candidates(catalog, query, among)}    and f.layer1 is not null\n{conditions})"
+def _scanned(catalog: Catalog, query: ByRow, matches: Matches, among: str | None) -> str:
+    """A function call a row. Each stage of a cascade is a condition, tested in its turn."""
+    method, features = matches.method, _name(catalog.tables.plain(Part.FEATURES))
+    conditions = [
+        f"q.id = {_literal(query.key)} and f.id != q.id",
+        f"q.{_name(method.column)} is not null and f.{_name(method.column)} is not null",
+        *([f"f.id in (select value from json_each(({among})))"] if among else []),
+        *(
+            f"{_score(*STAGES[stage.name])} <= {stage.limit!r}"
+            for stage in matches.ranking.stages
+            if stage.limit is not None
+        ),
     ]
-    previous = "filtered"
-    for name, (column, measure, weight, _) in REFINEMENTS.items():
-        steps.append(
-            f"by_{name} as (\n"
-            f"  select f.id, c.estimate + {weight} * {score(measure.sql, column)} as estimate\n"
-            f"{joined(previous)}  order by 2, 1 limit {limits[name]}\n)"
-        )
-        previous = f"by_{name}"
-    steps.append(
-        "ranked as (\n  select f.id, layer_distance(f.layer1, q.layer1) as score\n"
-        f"{joined(previous)}  order by 2, 1 limit {limits['layer1']}\n)"
+    return (
+        f"  select f.id, {_score(method.column, method.measure)} as score\n"
+        f"  from {features} q cross join {features} f\n"
+        "  where " + "\n    and ".join(conditions) + "\n"
     )
-    return ",\n".join(steps), "ranked.score, ranked.id"

@@ -11,12 +11,16 @@ from typing import Any
 from ..catalog.changes import Mark, changed_since, current_mark
 from ..catalog.keys import key_array
 from ..catalog.names import Part
+from ..catalog.readers import bulk_reader, database_file
 from ..catalog.record import Catalog
 from ..catalog.rows import count_rows
-from ..catalog.values import bulk_reader, database_file, read_column
+from ..catalog.values import read_column
 from ..features.base import Measure
 from ..features.methods import Key, Result
 from .index import CHUNK_ROWS, Chunk, ColumnIndex
+
+MAX_MEMORY_SLOTS = 64
+"""Nothing tells us when a database in memory is gone, so only the newest are kept for those."""
 
 
 @dataclass
@@ -38,7 +42,9 @@ def _slot(conn: sqlite3.Connection, catalog: Catalog, what: Hashable) -> _Slot:
     file = database_file(conn, catalog)
     key = (file, catalog.name if file else catalog.token, what)
     if key not in _slots:
-        for gone in [old for old in list(_slots) if old[0] and not Path(old[0]).exists()]:
+        known = list(_slots)
+        deleted = [old for old in known if old[0] and not Path(old[0]).exists()]
+        for gone in deleted + [old for old in known if not old[0]][:-MAX_MEMORY_SLOTS]:
             _slots.pop(gone, None)
     return _slots.setdefault(key, _Slot())
 

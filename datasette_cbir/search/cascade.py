@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import CbirError
 from ..features.base import Measure, Rows, Scores
@@ -15,135 +14,127 @@ from ..features.scalars import AVERAGE_DIST, DIFFERENCE, DOMINANT_DIST
 from ..hookspecs import hookimpl
 from .select import best_rows
 
-FILTERS: dict[str, Measure[Any]] = {
-    "average": AVERAGE_DIST,
-    "dominant": DOMINANT_DIST,
-    "color_width": DIFFERENCE,
+STAGES: dict[str, tuple[str, Measure[Any]]] = {
+    "average": ("average", AVERAGE_DIST),
+    "dominant": ("dominant", DOMINANT_DIST),
+    "color_width": ("color_width", DIFFERENCE),
+    # Ours. The coarse layers alone predict `layer1` too poorly to prune much; this bounds it.
+    "unmatched": ("layer1", UNMATCHED_SHARE),
+    "layer3": ("layer3", LAYER_DISTANCE),
+    "layer2": ("layer2", LAYER_DISTANCE),
 }
-"""Stages that keep the rows within a distance of the query."""
+"""Each stage's column and measure. It keeps the rows within a limit of the query."""
 
-REFINEMENTS = {
-    "unmatched": ("layer1", UNMATCHED_SHARE, 1.0, 1.0),
-    "layer3": ("layer3", LAYER_DISTANCE, 0.02, 0.7),
-    "layer2": ("layer2", LAYER_DISTANCE, 0.04, 0.5),
-}
-"""Stages that keep a number of rows: (column, measure, weight, part of the short list kept).
-
-Each adds its weighted score to a running estimate. Coarse layers alone predict `layer1` too
-poorly to prune by, so a lower bound on it comes first and counts for most.
-"""
-
-OPTIONS = (*FILTERS, *REFINEMENTS)
 CLEAR_DOMINANT_SHARE, DOMINANT_LIMIT = 0.7, 70.0
 UNUSUAL_WIDTHS = 0.05  # At each end of the catalog's widths.
+WIDTH_SLACK = 12
+COARSE_SLACK = 0.55  # How far apart in a coarse layer two pictures can be that agree in `layer1`.
 SAMPLE_ROWS = 1024
-ROWS_PER_MATCH = 8
+PROBES_PER_MATCH, FEWEST_PER_MATCH = 6, 30
 
 
-def _short_list(candidates: int, k: int) -> int:
-    return max(round(30 * candidates ** (1 / 3)), ROWS_PER_MATCH * k)
+def _round_up(limit: float) -> float:
+    return math.ceil(1000 * limit) / 1000
 
 
-def _average_limit(distances: Scores, k: int) -> float | None:
-    """The distance that keeps 80% of 1,000 candidates, and 25% of 100,000."""
-    share = max(4.5 * len(distances) ** -0.25, 2 * _short_list(len(distances), k) / len(distances))
-    if share >= 1:
-        return None
-    sample = np.sort(distances[:: math.ceil(len(distances) / SAMPLE_ROWS)])
-    return math.ceil(10 * sample[int(share * len(sample))]) / 10
-
-
-def _usual_widths(index: Index) -> NDArray[np.float64]:
+def _usual_widths(index: Index) -> Scores:
     return np.quantile(index.scores(0), [UNUSUAL_WIDTHS, 1 - UNUSUAL_WIDTHS])
 
 
-def _prominent_limit(search: Search, column: str, value: Any) -> float | None:
-    """A threshold where the query has a clear dominant color or an unusual width."""
-    if column == "dominant":
-        share = search.value("dominant_share")
-        return (
-            DOMINANT_LIMIT if isinstance(share, float) and share >= CLEAR_DOMINANT_SHARE else None
-        )
-    fewest, most = search.index(column, DIFFERENCE).derived(_usual_widths)
-    return None if fewest <= value <= most else 12 + value // 2
-
-
 def _identity(index: Index) -> int:
-    keys = index.keys
-    return hash(tuple(keys) if keys.dtype == object else keys.tobytes())
+    return hash(tuple(index.keys) if index.keys.dtype == object else index.keys.tobytes())
 
 
-def _scores(search: Search, final: Index, column: str, measure: Measure[Any], rows: Rows) -> Scores:
-    """One column's scores for some rows of the final index; infinite where a row has none."""
-    index, value = search.index(column, measure), search.value(column)
-    if index.derived(_identity) == final.derived(_identity):
-        dense = 2 * len(rows) > len(index.keys) and column in FILTERS
-        return index.scores(value)[rows] if dense else index.scores(value, rows)
-    own, scores = index.positions(final.keys[rows]), np.full(len(rows), np.inf)
-    scores[own >= 0] = index.scores(value, own[own >= 0])
-    return scores
+class _Cascade:
+    """The rows that are left, as positions in the index of `layer1`, and how to narrow them."""
 
+    def __init__(self, search: Search) -> None:
+        self.search, self.final = search, search.index("layer1", LAYER_DISTANCE)
+        allowed = np.zeros(len(self.final.keys) + 1, bool)  # The spare takes absent keys.
+        allowed[slice(None) if search.among is None else self.final.positions(search.among)] = True
+        allowed[self.final.positions(search.exclude)] = False
+        self.rows: Rows = np.flatnonzero(allowed[:-1])
+        self.to_beat: float | None = None
+        """A `layer1` distance that `k` rows are known to be within."""
 
-def _candidates(search: Search, final: Index) -> Rows:
-    allowed = np.zeros(len(final.keys) + 1, bool)  # The spare one takes the keys that are absent.
-    allowed[slice(None) if search.among is None else final.positions(search.among)] = True
-    allowed[final.positions(search.exclude)] = False
-    return np.flatnonzero(allowed[:-1])
+    def narrow(self, stage: str) -> float | None:
+        """Run one stage. Returns its limit, or None if it was skipped."""
+        chosen = self.search.options.get(stage)
+        if not len(self.rows) or self.search.value(STAGES[stage][0]) is None:
+            return None
+        if chosen is None and not self._is_telling(stage):
+            return None
+        distances = self._distances(*STAGES[stage])
+        limit = self._limit(stage, distances) if chosen is None else chosen
+        kept = self.rows.compress(distances <= limit)
+        if chosen is None and len(kept) < self.search.k:
+            return None  # Only a limit that the user chose may leave a short page.
+        self.rows = kept
+        return limit
 
+    def _is_telling(self, stage: str) -> bool:
+        """Whether the query has this feature prominently enough to prune by."""
+        value: Any = self.search.value("dominant_share" if stage == "dominant" else stage)
+        match stage:
+            case "average":
+                return self._average_share() < 1
+            case "dominant":
+                return value is not None and value >= CLEAR_DOMINANT_SHARE
+            case "color_width":
+                fewest, most = self.search.index(stage, DIFFERENCE).derived(_usual_widths)
+                return not fewest <= value <= most
+            case "unmatched":
+                return len(self.rows) > self.search.k
+        return self.to_beat is not None
 
-def _filter(search: Search, final: Index, column: str, rows: Rows) -> tuple[Rows, float | None]:
-    value, limit = search.value(column), search.options.get(column)
-    if value is None or not len(rows):
-        return rows, None
-    chosen = limit is not None
-    if not chosen and column != "average":
-        limit = _prominent_limit(search, column, value)
-        if limit is None:
-            return rows, None
-    distances = _scores(search, final, column, FILTERS[column], rows)
-    if limit is None and (limit := _average_limit(distances, search.k)) is None:
-        return rows, None
-    kept = rows.compress(distances <= limit)
-    # Only a threshold that the user chose may leave too few rows for a full page.
-    return (kept, limit) if chosen or len(kept) >= 2 * search.k else (rows, None)
+    def _average_share(self) -> float:
+        """How many candidates the average color keeps: 85% of 1,000, and 27% of 100,000."""
+        count = len(self.rows)
+        return max(4.8 * count**-0.25, FEWEST_PER_MATCH * self.search.k / count)
+
+    def _limit(self, stage: str, distances: Scores) -> float:
+        match stage:
+            case "average":
+                sample = np.sort(distances[:: math.ceil(len(distances) / SAMPLE_ROWS)])
+                return _round_up(min(sample[int(self._average_share() * len(sample))], 1000))
+            case "dominant":
+                return DOMINANT_LIMIT
+            case "color_width":
+                width: Any = self.search.value(stage)
+                return WIDTH_SLACK + width // 2
+            case "unmatched":
+                probes = np.sort(best_rows(distances, PROBES_PER_MATCH * self.search.k, False))
+                found = self.final.scores(self.search.value("layer1"), self.rows[probes])
+                self.to_beat = _round_up(np.sort(found)[self.search.k - 1])
+                return self.to_beat
+        return round(COARSE_SLACK + 2 * (self.to_beat or 0), 3)
+
+    def _distances(self, column: str, measure: Measure[Any]) -> Scores:
+        """One column's distances for the rows that are left; infinite where a row has none."""
+        index, value, rows = (
+            self.search.index(column, measure),
+            self.search.value(column),
+            self.rows,
+        )
+        if index.derived(_identity) == self.final.derived(_identity):
+            return index.scores(value, rows)
+        own, distances = index.positions(self.final.keys[rows]), np.full(len(rows), np.inf)
+        distances[own >= 0] = index.scores(value, own[own >= 0])
+        return distances
 
 
 def cascade(search: Search) -> Ranking:
     """Rank by `layer1` the few rows that survive the cheaper stages."""
     for name, limit in search.options.items():
-        if name not in OPTIONS or not 0 <= limit < math.inf:
-            raise CbirError(f"The cascade takes a limit of 0 or more for {', '.join(OPTIONS)}")
-    final = search.index("layer1", LAYER_DISTANCE)
-    rows = _candidates(search, final)
-    stages, short_list = [Stage("all", None, len(rows))], _short_list(len(rows), search.k)
-    for column in FILTERS:
-        rows, threshold = _filter(search, final, column, rows)
-        stages.append(Stage(column, threshold, len(rows)))
-
-    estimates = np.zeros(len(rows))
-    for name, (column, measure, weight, part) in REFINEMENTS.items():
-        count = None
-        if search.value(column) is not None:
-            count = int(min(search.options.get(name, short_list * part), len(final.keys)))
-            estimates += weight * _scores(search, final, column, measure, rows)
-            kept = _lowest(estimates, count)
-            rows, estimates = rows[kept], estimates[kept]
-        stages.append(Stage(name, count, len(rows)))
-
-    distances = final.scores(search.value("layer1"), rows)
+        if name not in STAGES or not 0 <= limit < math.inf:
+            raise CbirError(f"The cascade takes a limit of 0 or more for {', '.join(STAGES)}")
+    left = _Cascade(search)
+    stages = [Stage("all", None, len(left.rows))]
+    stages += [Stage(name, left.narrow(name), len(left.rows)) for name in STAGES]
+    distances = left.final.scores(search.value("layer1"), left.rows)
     best = best_rows(distances, search.k, higher_is_better=False)
-    stages.append(Stage("layer1", search.k, len(best)))
-    return Ranking(final.keys[rows[best]], distances[best], tuple(stages))
-
-
-def _lowest(estimates: Scores, count: int) -> Rows:
-    """The ascending positions of the `count` lowest estimates, the earliest where they tie."""
-    if not 0 < count < len(estimates):
-        return np.arange(min(count, len(estimates)))
-    highest = np.partition(estimates, count - 1)[count - 1]
-    rows = np.flatnonzero(estimates <= highest)
-    ties = np.flatnonzero(estimates[rows] == highest)
-    return np.delete(rows, ties[len(ties) - (len(rows) - count) :])
+    stages.append(Stage("layer1", None, len(best)))
+    return Ranking(left.final.keys[left.rows[best]], distances[best], tuple(stages))
 
 
 @hookimpl

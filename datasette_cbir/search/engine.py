@@ -1,10 +1,10 @@
 """The one way from a question to ranked rows."""
 
+import logging
 import sqlite3
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,11 @@ BY_COLOR = Method("color", "palette", COLOR_MATCH, "share of the colors")
 MAX_K = 10_000
 # How far past `k` a search looks for rows that have not changed since they were described.
 MAX_STALE_ROWS = 2000
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("datasette_cbir").warning("%s", message)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class CatalogSearch:
     among: Keys | None
     exclude: Keys
     options: Mapping[str, float] = field(default_factory=dict)
+    _indexes: dict[tuple[str, str], Index] = field(default_factory=dict)
 
     def value(self, column: str) -> Value | None:
         if not isinstance(self.query, ByPicture):
@@ -65,8 +71,10 @@ class CatalogSearch:
         if column == self.method.column:
             return self.query.value(column, self._models)
         if column in self.columns:
-            with suppress(CbirError):  # A method does without a model that cannot run here.
+            try:
                 return self.query.value(column, self._models)
+            except CbirError as error:  # A method does without a model that cannot run here.
+                _warn_once(f"{self.method.name} ranks new pictures without {column}: {error}")
         return None
 
     @cached_property
@@ -76,7 +84,9 @@ class CatalogSearch:
     def index(self, column: str, measure: Measure[Any]) -> Index:
         if column not in self.columns:
             return ColumnIndex([], measure)
-        return column_index(self.conn, self.catalog, column, measure)
+        if (wanted := (column, measure.sql)) not in self._indexes:
+            self._indexes[wanted] = column_index(self.conn, self.catalog, column, measure)
+        return self._indexes[wanted]
 
     def rank(self) -> Ranking:
         """The method's ranking, with no check that its rows are current."""
@@ -140,6 +150,8 @@ def prepare(
         case ByRow(key):
             method = find_method(by or DEFAULT_METHOD, columns)
             values, exclude = row_values(conn, catalog, key), [key]
+            if not values:
+                raise no_such_picture(catalog, key)
     return CatalogSearch(
         conn, catalog, columns, method, values, k, None, key_array(catalog, exclude)
     )

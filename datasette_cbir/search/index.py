@@ -1,10 +1,7 @@
 """A column's values in memory, in chunks that are loaded, scanned and replaced on their own."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,11 +10,12 @@ from numpy.typing import NDArray
 from ..features.base import Measure, Rows, Scores
 from ..features.methods import NO_MATCHES, Index, Keys, Ranking, Result
 from .select import best_rows
+from .threads import spread
 
 CHUNK_ROWS = 32768
-MAX_THREADS = 8
+ROWS_PER_THREAD = 6000  # Fewer picked rows are scored sooner than a thread wakes.
 # Picking rows out of a chunk costs more than scanning it, once they are this share of it.
-DENSE_SHARE = 0.4
+DENSE_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,17 +26,13 @@ class Chunk:
     block: Any
 
 
-@cache
-def _threads() -> tuple[int, ThreadPoolExecutor]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(cores or 1, MAX_THREADS)
-    return count, ThreadPoolExecutor(4 * count, "cbir-scan")
-
-
 def locate(haystack: Keys, keys: Keys) -> Rows:
     """Where each key is in an ascending array, or -1."""
     if not len(haystack):
         return np.full(len(keys), -1)
+    if haystack.dtype != object and int(haystack[-1]) - int(haystack[0]) == len(haystack) - 1:
+        inside = (keys >= haystack[0]) & (keys <= haystack[-1])  # No gaps, as is usual for ids.
+        return np.where(inside, keys - haystack[0], -1)
     rows = np.minimum(haystack.searchsorted(keys), len(haystack) - 1)
     return np.where(haystack[rows] == keys, rows, -1)
 
@@ -68,24 +62,18 @@ class ColumnIndex:
     def top(
         self, query: Any, k: int, among: Keys | None = None, exclude: Keys | None = None
     ) -> Ranking:
-        waiting, step = iter(self.chunks), -1 if self.measure.higher_is_better else 1
+        step, leading = -1 if self.measure.higher_is_better else 1, NO_MATCHES.scores
 
-        def work() -> list[Ranking]:
-            found: list[Ranking] = []
-            bar, leading = None, NO_MATCHES.scores
-            for chunk in waiting:
-                found.append(ranking := self._top_of(chunk, query, k, among, exclude, bar))
-                if len(ranking.keys) and len(self.chunks) > 1:
-                    leading = np.sort(np.concatenate([leading, ranking.scores]))[::step][:k]
-                    bar = leading[-1] if len(leading) == k else None
+        def top_of(chunk: Chunk) -> Ranking:
+            nonlocal leading  # Threads may overwrite one another's, which only loosens the bar.
+            bar = leading[-1] if len(leading) == k else None
+            found = self._top_of(chunk, query, k, among, exclude, bar)
+            if len(found.keys) and len(self.chunks) > 1:
+                leading = np.sort(np.concatenate([leading, found.scores]))[::step][:k]
             return found
 
-        count, pool = _threads()
         rows = len(self.keys if among is None else among)
-        helpers = [pool.submit(work) for _ in range(min(count, rows // CHUNK_ROWS) - 1)]
-        found = work()
-        for helper in helpers:
-            found += [] if helper.cancel() else helper.result()
+        found = spread(top_of, self.chunks, rows // CHUNK_ROWS)
         return self._merge([ranking for ranking in found if len(ranking.keys)], k)
 
     def _top_of(
@@ -97,17 +85,12 @@ class ColumnIndex:
         exclude: Keys | None,
         bar: float | None,
     ) -> Ranking:
-        keys, scan = chunk.keys, self.measure.scan
-        if among is None:
-            scores = scan(chunk.block, query, None)
-        else:
+        keys, rows = chunk.keys, None
+        if among is not None:
             rows = locate(keys, _within(among, keys))
             rows = rows[rows >= 0]
-            dense = len(rows) > DENSE_SHARE * len(keys)
-            scores = (
-                scan(chunk.block, query, None)[rows] if dense else scan(chunk.block, query, rows)
-            )
             keys = keys[rows]
+        scores = self._scan(chunk, query, rows)
         if exclude is not None and len(exclude):
             hidden = locate(keys, exclude)
             scores[hidden[hidden >= 0]] = np.nan
@@ -117,7 +100,6 @@ class ColumnIndex:
     def _merge(self, found: list[Ranking], k: int) -> Ranking:
         if len(found) <= 1:
             return found[0] if found else NO_MATCHES
-        found.sort(key=lambda ranking: ranking.keys[0])
         keys = np.concatenate([ranking.keys for ranking in found])
         scores = np.concatenate([ranking.scores for ranking in found])
         best = best_rows(scores, k, self.measure.higher_is_better)
@@ -128,9 +110,17 @@ class ColumnIndex:
         for number in np.flatnonzero(np.diff(cuts)):
             yield self.chunks[number], rows[cuts[number] : cuts[number + 1]] - self._starts[number]
 
+    def _scan(self, chunk: Chunk, query: Any, rows: Rows | None) -> Scores:
+        if rows is not None and len(rows) > DENSE_SHARE * len(chunk.keys):
+            return self.measure.scan(chunk.block, query, None)[rows]
+        return self.measure.scan(chunk.block, query, rows)
+
     def scores(self, query: Any, rows: Rows | None = None) -> Scores:
-        parts = ((chunk, None) for chunk in self.chunks) if rows is None else self._split(rows)
-        scores = [self.measure.scan(chunk.block, query, own) for chunk, own in parts]
+        parts = (
+            [(chunk, None) for chunk in self.chunks] if rows is None else list(self._split(rows))
+        )
+        threads = len(self.keys if rows is None else rows) // ROWS_PER_THREAD
+        scores = spread(lambda part: self._scan(part[0], query, part[1]), parts, threads)
         return np.concatenate(scores or [NO_MATCHES.scores])
 
     def gather(self, rows: Rows, part: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:

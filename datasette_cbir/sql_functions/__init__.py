@@ -44,6 +44,8 @@ class Session:
     """Whether visitors write the SQL. Then pictures must be small, and no model runs."""
     log: bool
     last_error: str | None = None
+    timed_out: bool = False
+    """Whether the last error was the time limit."""
     waited: bool = False
     """Whether a function had to load code or an index, which a second try would find ready."""
 
@@ -60,7 +62,8 @@ class Session:
         """Keep and log the cause of an error, which `sqlite3` is about to hide."""
         known = isinstance(error, CbirError | sqlite3.Error)
         self.last_error = f"{name}: {error if known else 'failed; the log has the cause'}"
-        if self.log or not known:
+        self.timed_out = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT
+        if (self.log and not self.timed_out) or not known:
             logger.warning("%s", self.last_error, exc_info=not known)
 
     def explain(self, error: sqlite3.Error) -> None:

@@ -1,7 +1,6 @@
 """The functions that search, describe and inspect."""
 
 import json
-import sqlite3
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -31,11 +30,7 @@ THOUSAND_STEPS = (
 
 def _keep_to_time_limit(session: Session) -> None:
     if session.served:
-        try:
-            session.conn.execute(THOUSAND_STEPS).fetchall()
-        except sqlite3.OperationalError:
-            session.conn.interrupt()
-            raise CbirError("The query took longer than the time limit") from None
+        session.conn.execute(THOUSAND_STEPS).fetchall()
 
 
 def _text(value: object, what: str) -> str:
@@ -122,7 +117,7 @@ def _guarded(function: Callable[..., Any], session: Session, *arguments: object)
 
 def bind(session: Session, name: str) -> Callable[..., Any]:
     """The function of this name, for one connection."""
-    plugins.features()  # Gives every kind of blob its name.
+    plugins.learn_kinds()
     if name in PER_ROW:
         return PER_ROW[name]
     return partial(_guarded, next(each for each in SLOWER if each.__name__ == name), session)

@@ -31,7 +31,7 @@ class BlobComparison:
             and (score := self.kernel(a, b)) != REFUSED
         ):
             return score
-        plugins.features()  # Gives every kind of blob its name.
+        plugins.learn_kinds()
         raise refusal(a, b, self.encoding)
 
 

@@ -38,23 +38,48 @@ async def render(
     """HTML for a cell that is ours to show, or None. `table` is None on a query page."""
     if not isinstance(value, str | bytes):
         return None
-    db, is_queried_thumbnail = datasette.databases[database], (table, column) == (None, "thumbnail")
-    for name in await catalogs_in(datasette, database):
-        part = table and table.removeprefix(name)
-        if table is not None and (part == table or part not in ("", *Part)):
-            continue
-        with suppress(CbirError, LookupError):  # Not ours after all, or no key is in the row.
-            catalog = await catalog_record(datasette, database, name)
+    names = await catalogs_in(datasette, database)
+    if table is None:
+        return await _query_cell(datasette, database, names, row, column, value)
+    for name in names:
+        if table.startswith(name) and (part := table.removeprefix(name)) in ("", *Part):
             urls = Addresses(datasette, database, name)
-            if part == "":
-                is_picture = column == (catalog.column or "path")
-                return await _described(db, catalog, urls, row, value) if is_picture else None
-            if not is_queried_thumbnail:
-                return _side_cell(urls, part, row, column, value)
-            key = parse_key(catalog, row["id"])  # It could be any table's id, so compare.
-            if await db.execute_fn(partial(thumbnail_of, catalog=catalog, key=key)) == value:
-                return _linked_thumbnail(urls, key, urls.page("thumbnail", key))
-    return _inline_thumbnail(value) if is_queried_thumbnail else None
+            with suppress(CbirError, LookupError):  # Not ours after all, or no key is in the row.
+                catalog = await catalog_record(datasette, database, name)
+                if part:
+                    return _side_cell(urls, part, row, column, value)
+                if column == (catalog.column or "path"):
+                    return await _described(
+                        datasette.databases[database], catalog, urls, row, value
+                    )
+    return None
+
+
+async def _query_cell(
+    datasette: Any, database: str, names: list[str], row: Any, column: str, value: str | bytes
+) -> Markup | None:
+    """A query does not say which catalog a value came from, so a link needs proof."""
+    if column == "thumbnail":
+        for name in names:
+            with suppress(CbirError, LookupError):
+                catalog = await catalog_record(datasette, database, name)
+                key, urls = parse_key(catalog, row["id"]), Addresses(datasette, database, name)
+                stored = partial(thumbnail_of, catalog=catalog, key=key)
+                if await datasette.databases[database].execute_fn(stored) == value:
+                    return _linked_thumbnail(urls, key, urls.page("thumbnail", key))
+        return _inline_thumbnail(value)
+    if isinstance(value, str):
+        return _color(value, Addresses(datasette, database, names[0]) if len(names) == 1 else None)
+    with suppress(CbirError):
+        return _figure(inspect(value)) if is_feature_blob(value) else None
+    return None
+
+
+def _color(text: str, urls: Addresses | None) -> Markup | None:
+    if not STORED_COLOR.fullmatch(text):
+        return None
+    chip = CHIP.format(text)
+    return LINK.format(urls.color(text), "Search for this color", chip) if urls else chip
 
 
 def _inline_thumbnail(value: str | bytes) -> Markup | None:
@@ -92,14 +117,11 @@ async def _described(
 
 
 def _side_cell(
-    urls: Addresses, part: str | None, row: Any, column: str, value: str | bytes
+    urls: Addresses, part: str, row: Any, column: str, value: str | bytes
 ) -> Markup | None:
-    """A cell of one of our tables or, where `part` is None, of a query."""
+    """A cell of one of our tables."""
     if isinstance(value, str):
-        if not STORED_COLOR.fullmatch(value) or part == Part.FAILURES:
-            return None
-        chip = CHIP.format(value)
-        return LINK.format(urls.color(value), "Search for this color", chip)
+        return None if part == Part.FAILURES else _color(value, urls)
     if part == Part.THUMBNAILS:
         key = _plain(row, "id")
         return _linked_thumbnail(urls, key, urls.page("thumbnail", key))
@@ -108,8 +130,6 @@ def _side_cell(
     if not is_feature_blob(value):
         return None
     figure = _figure(inspect(value))
-    if part is None:
-        return figure
     by = {"_by": column} if column in plugins.methods() else {}
     return LINK.format(urls.page("similar", _plain(row, "id"), **by), "Similar images", figure)
 

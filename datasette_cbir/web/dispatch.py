@@ -21,7 +21,7 @@ TOO_SLOW = "The filter took longer than this site allows. Try a simpler one."
 
 
 async def dispatch(
-    view: Callable[[Any], Awaitable[Response]], datasette: Any, request: Any
+    view: Callable[[Any], Awaitable[Response]] | None, datasette: Any, request: Any
 ) -> Response:
     """A view's response, or an error page that says what went wrong."""
     visit = Visit(datasette, request)
@@ -30,7 +30,7 @@ async def dispatch(
             visit = await _enter(datasette, request)
         elif not await host.can_view_instance(datasette, request.actor):
             raise Forbidden("view-instance")
-        if request.method not in getattr(view, "methods", ("GET", "HEAD")):
+        if view is None:
             return await visit.error(405, f"This address does not take {request.method[:10]}")
         return await view(visit)
     except NotFound as error:
@@ -46,9 +46,10 @@ async def dispatch(
     except CbirError as error:
         return await visit.error(400, str(error))
     except (QueryInterrupted, sqlite3.Error) as error:
-        if isinstance(error, QueryInterrupted) or str(error) == "interrupted":
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if isinstance(error, QueryInterrupted) or code == sqlite3.SQLITE_INTERRUPT:
             return await visit.error(400, TOO_SLOW)
-        if "locked" in str(error):
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             message = "The catalog is being written to. Try again in a moment."
             return await visit.error(503, message, {"Retry-After": RETRY_SECONDS})
         return await visit.error(400, f"SQLite could not run this search: {error}")

@@ -14,6 +14,7 @@ from ..catalog.keys import INTEGERS
 from ..catalog.record import column_names
 from ..catalog.rows import Filter
 from ..errors import CbirError
+from . import host
 from .parameters import Parameters, is_column_filter
 from .visit import CatalogVisit
 
@@ -62,7 +63,9 @@ def _column_filters(parameters: Parameters, columns: list[str]) -> Any:
 
 async def _conditions(visit: CatalogVisit, filters: Any) -> tuple[list[str], dict[str, Any]]:
     # Renamed, since `_through` numbers its own parameters from p0 too.
-    clauses, numbered = filters.build_where_clauses(visit.catalog.name)
+    clauses, numbered = await host.where_clauses(
+        visit.datasette, visit.database, visit.catalog.name, filters
+    )
     clauses = [re.sub(r":p(\d+)\b", r":value\1", clause) for clause in clauses]
     values = {f"value{name[1:]}": value for name, value in numbered.items()}
     # An upload's parameters came in its form. A visitor may not pick another table's text index.
@@ -98,7 +101,7 @@ async def read_filters(visit: CatalogVisit) -> Filtering:
     try:
         clauses, values = await _conditions(visit, _column_filters(given, columns))
         others = [
-            Parameters(tuple(p for p in given.without().pairs if p != pair)) for pair in pairs
+            Parameters(tuple(p for p in given.first_page().pairs if p != pair)) for pair in pairs
         ]
         chips = [(_words(*pair), rest) for pair, rest in zip(pairs, others, strict=True)]
     except (CbirError, Forbidden):

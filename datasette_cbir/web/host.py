@@ -49,6 +49,19 @@ async def can_view_instance(datasette: Any, actor: Any) -> bool:
     return await datasette.permission_allowed(actor, "view-instance", default=True)
 
 
+async def where_clauses(
+    datasette: Any, database: str, table: str, filters: Any
+) -> tuple[list[str], dict[str, Any]]:
+    """The SQL of some `Filters`, as the table's own page builds it."""
+    if not is_alpha(datasette):
+        return filters.build_where_clauses(table)
+    from datasette.filters import column_type_has_no_affinity
+
+    columns = await datasette.databases[database].table_column_details(table)
+    untyped = {column.name for column in columns if column_type_has_no_affinity(column.type)}
+    return filters.build_where_clauses(table, no_affinity_columns=untyped)
+
+
 def query_url(datasette: Any, database: str, sql: str, parameters: dict[str, Any]) -> str:
     """The query editor, with a statement in it."""
     editor = datasette.urls.database(database) + ("/-/query" if is_alpha(datasette) else "")

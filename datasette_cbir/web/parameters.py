@@ -59,6 +59,9 @@ class Parameters:
     def without(self, *names: str) -> "Parameters":
         return self.changed(**dict.fromkeys(names))
 
+    def first_page(self) -> "Parameters":
+        return self.without("_next")
+
 
 def is_column_filter(name: str) -> bool:
     """Datasette's rule, by which a column that starts with `_` is filtered as `_name__exact`."""

@@ -9,7 +9,7 @@ from ..features.color_search import ColorQuery
 from ..features.methods import Method, Stage
 from ..search.as_sql import Statement, as_sql
 from ..search.cache import catalog_size
-from ..search.cascade import OPTIONS
+from ..search.cascade import STAGES
 from ..search.engine import MAX_K, Query, available_methods, search
 from ..search.queries import ByPicture, ByRow, ByText
 from . import host
@@ -20,7 +20,8 @@ from .visit import CatalogVisit
 from .work import PICTURES, SEARCHES
 
 PAGE_SIZE = 40
-MAX_LIMIT = 1_000_000
+MAX_LIMIT = 1000
+LIMIT_PARAMETERS = {f"_max_{name}": name for name in STAGES}
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Results:
     stages: tuple[Stage, ...] = ()
     sql: Statement | None = None
     sql_url: str | None = None
+    limit_parameters = tuple(LIMIT_PARAMETERS)
 
     def as_json(self, visit: CatalogVisit) -> dict[str, Any]:
         optional = {
@@ -52,7 +54,7 @@ class Results:
 
 
 def _cascade_options(parameters: Parameters) -> dict[str, float]:
-    limits = {name: parameters.number(f"_max_{name}", 0, MAX_LIMIT) for name in OPTIONS}
+    limits = {name: parameters.number(key, 0, MAX_LIMIT) for key, name in LIMIT_PARAMETERS.items()}
     return {name: limit for name, limit in limits.items() if limit is not None}
 
 
@@ -72,7 +74,8 @@ async def ranked(visit: CatalogVisit, query: Query, filtering: Filtering) -> Res
     def run(conn: sqlite3.Connection) -> Results:
         matches = search(conn, catalog, query, by, k, among, options)
         scores = {match["id"]: match["score"] for match in matches.rows()[start:]}
-        more = len(matches.ranking.keys) == k < MAX_K
+        # A method that prunes does so to suit `k`, so a longer list need not continue this one.
+        more = len(matches.ranking.keys) == k < MAX_K and not matches.ranking.stages
         if isinstance(query, ColorQuery):  # Rows with none of the colors are no answer.
             more = more and min(scores.values()) > 0
             scores = {key: score for key, score in scores.items() if score > 0 or visit.wants_json}
@@ -86,7 +89,9 @@ async def ranked(visit: CatalogVisit, query: Query, filtering: Filtering) -> Res
         )
         if isinstance(query, ByRow | ColorQuery):
             size = catalog_size(conn, catalog)
-            results.sql = as_sql(catalog, query, matches, k, filtering.filter, size, label)
+            results.sql = as_sql(
+                catalog, query, matches, k, filtering.filter, size, label, bool(options)
+            )
         return results
 
     results = await visit.work(run, PICTURES if isinstance(query, ByPicture | ByText) else SEARCHES)

@@ -22,22 +22,29 @@ VIEWS = {
     CATALOG + "/reduced" + KEY + "$": "media.reduced",
 }
 UPLOAD_PATH = re.compile(CATALOG + JSON)
+POST_VIEWS = {UPLOAD_PATH.pattern: "upload.by_upload"}
 
 
-def _route(name: str) -> Callable[..., Any]:
+def _view(name: str) -> Callable[..., Any]:
+    module, function = name.split(".")
+    return getattr(importlib.import_module(f".views.{module}", __package__), function)
+
+
+def _route(pattern: str) -> Callable[..., Any]:
     async def route(datasette: Any, request: Any) -> Any:
         from .dispatch import dispatch
 
-        module, function = name.split(".")
-        view = getattr(importlib.import_module(f".views.{module}", __package__), function)
-        return await dispatch(view, datasette, request)
+        views = {"GET": VIEWS, "HEAD": VIEWS, "POST": POST_VIEWS}.get(request.method, {})
+        return await dispatch(
+            _view(views[pattern]) if pattern in views else None, datasette, request
+        )
 
     return route
 
 
 def routes() -> list[tuple[str, Callable[..., Any]]]:
     """Every route, each behind `dispatch` and so behind its check of permissions."""
-    return [("^" + pattern, _route(name)) for pattern, name in VIEWS.items()]
+    return [("^" + pattern, _route(pattern)) for pattern in VIEWS]
 
 
 def is_upload(scope: dict[str, Any], base_url: str) -> bool:

@@ -1,4 +1,4 @@
-"""A visitor's picture: reading it from a request, within limits, and cutting a region from it."""
+"""Reading a visitor's picture from a request, within limits."""
 
 import asyncio
 import base64
@@ -80,46 +80,8 @@ def _parse_form(content_type: str, body: bytes) -> tuple[list[bytes], list[tuple
 
 def parse_upload(content_type: str, body: bytes) -> Upload:
     """The first file of a multipart form, or else the whole body as a picture."""
-    is_form = content_type.startswith("multipart/form-data")
+    is_form = content_type.lower().startswith("multipart/form-data")
     files, fields = _parse_form(content_type, body) if is_form else ([body], [])
     if not (data := next(filter(None, files), None)):
         raise CbirError("Choose a picture to search by")
     return Upload(read_picture(data, max_pixels=MAX_UPLOAD_PIXELS).image, urlencode(fields))
-
-
-def lossless(image: Image.Image) -> bytes:
-    """A small picture as PNG."""
-    image.save(encoded := io.BytesIO(), "PNG", compress_level=1)
-    return encoded.getvalue()
-
-
-@dataclass(frozen=True)
-class Region:
-    """A rectangle, in percent of a picture's width and height."""
-
-    left: float
-    top: float
-    width: float
-    height: float
-
-    @classmethod
-    def parse(cls, text: str | None) -> "Region | None":
-        if text is None:
-            return None
-        try:
-            region = cls(*map(float, text.split(",")))
-        except (TypeError, ValueError):
-            region = cls(0, 0, 0, 0)
-        for start, length in ((region.left, region.width), (region.top, region.height)):
-            if not (0 <= start < 100 and 0 < length <= 100 and start + length <= 100.5):
-                raise CbirError("A region is left,top,width,height in percent, such as 10,20,50,40")
-        return region
-
-    def cut(self, image: Image.Image) -> Image.Image:
-        def span(start: float, length: float, size: int) -> tuple[int, int]:
-            first = min(round(start * size / 100), size - 1)
-            return first, min(max(round((start + length) * size / 100), first + 1), size)
-
-        left, right = span(self.left, self.width, image.width)
-        top, bottom = span(self.top, self.height, image.height)
-        return image.crop((left, top, right, bottom))

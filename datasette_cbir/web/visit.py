@@ -1,6 +1,5 @@
 """What a view works with: the request, its catalog, and ways to read and to answer."""
 
-import os
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from ..catalog.keys import no_such_picture, parse_key
 from ..catalog.record import Catalog
 from ..catalog.rows import PictureRow, current_rows, thumbnail_of
 from ..features.methods import Key
-from ..ingest import locate_original
+from ..ingest import original_under
 from .addresses import Addresses, with_query
 from .menus import asset
 from .parameters import Parameters
@@ -105,7 +104,9 @@ class CatalogVisit(Visit):
         """Heavy work: on a thread and a connection of our own, with no time limit."""
         return await pool.run(lambda: reader(connection(self.db)))
 
-    async def survey(self, compute: Callable[[sqlite3.Connection, Catalog], Result]) -> Result:
+    async def whole_catalog(
+        self, compute: Callable[[sqlite3.Connection, Catalog], Result]
+    ) -> Result:
         """Work on the whole catalog, which goes on in the background if it takes long."""
         db, catalog = self.db, self.catalog
         return await shared((db, catalog.name, compute), lambda: compute(connection(db), catalog))
@@ -140,6 +141,4 @@ class CatalogVisit(Visit):
         folder = self.settings.sources.get(row.source) if row.source else self.settings.root
         if not folder or not row.path or "://" in row.path:
             return None
-        root = Path(folder).expanduser().absolute()
-        path = Path(os.path.normpath(locate_original(root, row.path)))
-        return path if path.is_relative_to(os.path.normpath(root)) else None
+        return original_under(Path(folder).expanduser(), row.path, follow_links=bool(row.source))

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -72,19 +73,28 @@ PICTURES = Pool(threads=2, most=32)
 WHOLE_CATALOG = Pool(threads=1, most=16)
 PATIENCE_SECONDS = 15
 
-_under_way: dict[Hashable, Future[Any]] = {}
+FRESH_SECONDS = 30
+
+_under_way: dict[Hashable, Future[tuple[Any, float]]] = {}
 
 
 async def shared(what: Hashable, work: Callable[[], Result]) -> Result:
-    """Slow work, done once for all who ask meanwhile. Its result waits for the next to ask."""
-    if what not in _under_way:
-        _under_way[what] = WHOLE_CATALOG.start(work)
-    future = _under_way[what]
+    """Slow work, done once for all who ask meanwhile. Its result waits a while for them."""
+    future = _under_way.get(what)
+    if future is None or _is_stale(future):
+        future = _under_way[what] = WHOLE_CATALOG.start(lambda: (work(), time.monotonic()))
     await asyncio.wait([asyncio.wrap_future(future)], timeout=PATIENCE_SECONDS)
     if not future.done():
         raise StillWorking
     _under_way.pop(what, None)
-    return future.result()
+    return future.result()[0]
+
+
+def _is_stale(future: Future[tuple[Any, float]]) -> bool:
+    """Whether work failed, or ended so long ago that the catalog may have changed since."""
+    return future.done() and (
+        future.exception() is not None or time.monotonic() - future.result()[1] > FRESH_SECONDS
+    )
 
 
 class _Connections(threading.local):

@@ -6,8 +6,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from PIL import Image
 
-from datasette_cbir.catalog import residue
 from datasette_cbir.catalog.changes import changed_since, current_mark
 from datasette_cbir.catalog.names import Tables
 from datasette_cbir.errors import CbirError
@@ -206,22 +206,93 @@ def test_pruned_pictures_leave_no_bytes(db, photos):
     assert [v for path, *values in gone for v in (path.encode(), *values) if v in data] == []
 
 
-@pytest.mark.parametrize("obstacle", [None, "renumbers the rows of notes", "readers wait"])
-def test_pruning_vacuums_unless_that_would_do_harm(db, photos, monkeypatch, obstacle):
+def test_pruning_vacuums_and_leaves_a_keyless_table_as_it_was(db, photos):
     db.ingest(write(photos, FILES))
-    db.rows("create table notes as select 'a' as note union select zeroblob(50000)")
-    gone = 1 if obstacle and "notes" in obstacle else 2
-    db.rows("delete from notes where rowid = ?", gone)
+    db.rows("create table notes as select 'a' as note union select 'b'")
+    db.rows("delete from notes where rowid = 1")
     db.rows("create table spare as select zeroblob(50000)")
     db.rows("drop table spare")
-    if obstacle == "readers wait":
-        monkeypatch.setattr(residue, "VACUUM_BYTES", 1000)
+    schema = db.values("select name from sqlite_master order by 1")
     (photos / "a.png").unlink()
-    notes = db.ingest(photos, prune=True).notes
-    assert [obstacle in note for note in notes] == ([True] if obstacle else [])
-    assert (db.values("pragma freelist_count") == [0]) == (obstacle is None)
-    assert db.values("select rowid from notes") == [3 - gone]
     assert db.ingest(photos, prune=True).notes == []
+    assert db.values("pragma freelist_count")[0] <= 1
+    assert db.rows("select rowid, note from notes") == [(2, "b")]
+    assert db.values("select name from sqlite_master order by 1") == schema
+
+
+def test_a_deleted_row_of_a_keyless_table_is_vacuumed_away(db):
+    db.rows("create table t (image)")
+    db.rows("insert into t values (?), (?)", picture(1), picture(2))
+    db.ingest_table()
+    db.rows("delete from t where rowid = 1")
+    db.rows("create table spare as select zeroblob(50000)")
+    db.rows("drop table spare")
+    assert db.ingest_table().pruned == 1 and db.values("pragma freelist_count")[0] <= 1
+    assert db.values("select rowid from t") == db.values("select id from t_cbir") == [2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([f"100/{n}.png" for n in range(3)], [f"100/{n}.png" for n in range(3)]),
+        ([f"100/{n}.png" for n in range(5)], [f"100/{n}.png" for n in range(2, 7)]),
+    ],
+)
+def test_another_card_at_the_same_path_is_refused(db, photos, first, second):
+    db.ingest(write(photos, {name: n for n, name in enumerate(first)}))
+    before = db.contents()
+    shutil.rmtree(photos)
+    write(photos, {name: 10 + n for n, name in enumerate(second)})
+    with pytest.raises(CbirError, match=r"folder of its own.*--replace"):
+        db.ingest(photos, prune=True)
+    assert db.contents() == before
+    assert db.ingest(photos, replace=True).updated == len({*first} & {*second})
+
+
+def test_a_card_does_not_overwrite_the_missing_rows_of_another(db, photos):
+    db.ingest(write(photos, {"3.png": 3, "4.png": 4, "5.png": 5}))
+    shutil.rmtree(photos)
+    db.ingest(write(photos, {"1.png": 11, "2.png": 12}))
+    with pytest.raises(CbirError, match="other pictures"):
+        db.ingest(write(photos, {"3.png": 13, "4.png": 14, "5.png": 15}))
+
+
+def test_two_files_that_show_something_else_were_edited(db, photos):
+    db.ingest(write(photos, {"a.png": 1, "b.png": 2}))
+    assert counts(db.ingest(write(photos, {"a.png": 3, "b.png": 4}))) == {"updated": 2}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image,
+        lambda image: image.reduce(2).transpose(Image.Transpose.ROTATE_90),
+        lambda image: image.point(lambda level: level * 0.7),
+    ],
+)
+def test_a_folder_that_was_all_saved_again_counts_as_edits(db, photos, demo_pictures, edit):
+    db.ingest(write(photos, {f"{n}.jpg": demo_pictures[n].read_bytes() for n in range(3)}))
+    for path in photos.iterdir():
+        edit(Image.open(path).convert("RGB")).save(path, quality=60, comment="tagged")
+    assert counts(db.ingest(photos)) == {"updated": 3}
+
+
+@pytest.mark.parametrize("inside", ["", "inner"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.png": 1, "trip/b.png": 2},
+        FILES | {"a.png": 9},
+        FILES | {"own.png": 9},
+    ],
+)
+def test_a_folder_with_copies_takes_no_rows_from_their_source(db, tmp_path, files, inside):
+    db.ingest(write(tmp_path / "far/away/photos", FILES))
+    before = db.ids()
+    other = write(tmp_path / "else/where/picks" / inside, files)
+    for _ in range(2):
+        db.ingest(other.parent if inside else other, prune=True)
+    assert before.items() <= db.ids().items() and len(db.ids()) == len(FILES) + len(files)
 
 
 def test_a_row_deleted_with_sql_leaves_no_picture_behind(db, photos):

@@ -1,5 +1,6 @@
 import email.utils
 import gzip
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -148,6 +149,26 @@ def test_a_redirect_is_followed(db, serve):
     assert db.ingest_table().added == 1 and [path for path, _ in requests] == ["/a", "/b"]
 
 
+def test_a_iiif_server_that_fails_on_a_size_is_asked_as_the_cell_says(db, serve):
+    serve(
+        lambda path: (500, {}, b"") if "768" in path else (200, {}, PICTURE),
+        "/x/full/max/0/default.jpg",
+    )
+    assert db.ingest_table().added == 1
+
+
+def test_a_tls_error_fails_one_picture(db, serve, monkeypatch):
+    async def body(response, read=download._body):
+        if response.url.path == "/bad":
+            raise ssl.SSLError("bad record mac")
+        return await read(response)
+
+    monkeypatch.setattr(download, "_body", body)
+    serve(lambda path: (200, {}, PICTURE), "/a", "/bad", "/c")
+    assert db.ingest_table().added == 2
+    assert db.failures("t") == {"2": "The download failed: SSLError"}
+
+
 def test_a_iiif_server_that_cannot_scale_is_asked_as_the_cell_says(db, serve):
     requests = serve(in_turn((501, {}, b""), (200, {}, PICTURE)), "/x/full/max/0/default.jpg")
     assert db.ingest_table().added == 1
@@ -159,6 +180,8 @@ def test_a_iiif_server_that_cannot_scale_is_asked_as_the_cell_says(db, serve):
     [
         ("x/full/full/0/native.jpg", "x/full/!768,768/0/native.jpg"),
         ("x/0,0,90,90/max/90/default.png?k=1", "x/0,0,90,90/!768,768/90/default.png?k=1"),
+        ("a%2Fb/full/%5Emax/0/default.jpg", "a%2Fb/full/!768,768/0/default.jpg"),
+        ("x/full/2000%2C/0/default.jpg", "x/full/!768,768/0/default.jpg"),
         ("x/full/3000,/0/default.jpg", "x/full/!768,768/0/default.jpg"),
         ("x/full/pct:50/0/default.jpg", "x/full/!768,768/0/default.jpg"),
         ("x/full/200,/0/default.jpg", "x/full/200,/0/default.jpg"),

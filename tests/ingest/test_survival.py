@@ -16,6 +16,7 @@ import pytest
 
 from datasette_cbir import pictures
 from datasette_cbir.catalog import database
+from datasette_cbir.catalog.journal import roll_back_killed_write
 from datasette_cbir.errors import CbirError
 from datasette_cbir.ingest import describe, ingest, pool, processes, run
 from datasette_cbir.ingest.cluster import dask_executor
@@ -169,6 +170,30 @@ def test_a_full_disk_leaves_a_whole_catalog_to_finish(db, photos, tmp_path, monk
     clean = Database(tmp_path / "clean.db")
     db.ingest(photos), clean.ingest(photos)
     assert db.contents() == clean.contents()
+
+
+def test_a_large_transaction_keeps_no_reader_out_before_its_commit(db):
+    db.rows("create table t (x)")
+    with database.open_for_writing(db.path) as conn, database.transaction(conn):
+        conn.executemany("insert into t values (zeroblob(10000))", [()] * 1000)
+        assert db.values("select count(*) from t") == [0]
+
+
+def test_the_journal_of_a_killed_writer_is_rolled_back_and_a_live_one_is_not(db, tmp_path):
+    db.rows("create table t (x)")
+    killed = tmp_path / "killed.db"
+    with closing(sqlite3.connect(db.path)) as writer:
+        writer.executemany("insert into t values (zeroblob(10000))", [()] * 1000)
+        roll_back_killed_write(db.path)
+        for suffix in ("", "-journal"):
+            shutil.copy(f"{db.path}{suffix}", f"{killed}{suffix}")
+        writer.commit()
+    assert db.values("select count(*) from t") == [1000]
+    with closing(sqlite3.connect(f"{killed.as_uri()}?mode=ro", uri=True)) as reader:
+        with pytest.raises(sqlite3.OperationalError, match="readonly"):
+            reader.execute("select * from t")
+        roll_back_killed_write(killed)
+        assert reader.execute("select * from t").fetchall() == []
 
 
 def test_a_reader_sees_whole_pictures_throughout(db, photos, monkeypatch):

@@ -91,7 +91,7 @@ def test_files_are_followed_and_outlast_their_drive(db, photos, tmp_path, decode
     assert counts(db.ingest_table(root=photos)) == {"updated": 1, "unchanged": 1}
     photos.rename(tmp_path / "away")
     photos.mkdir()
-    assert counts(db.ingest_table(root=photos, prune=True)) == {"failed": 2}
+    assert counts(db.ingest_table(root=photos)) == {"failed": 2}
     assert str(tmp_path) not in str(db.failures("t")) and len(described(db)) == 2
     (tmp_path / "away").replace(photos)
     assert counts(db.ingest_table(root=photos)) == {"unchanged": 2} and len(decoded) == 3

@@ -126,6 +126,18 @@ def test_a_whole_jpeg_needs_no_end_marker(photo, save):
     assert read_picture(data[:-2]) == read_picture(data) == read_picture(data + bytes(9999))
 
 
+@pytest.mark.parametrize("side", [384, 32])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_progressive_jpeg_needs_no_end_marker_but_all_its_scans(photo, save, mode, side):
+    data = save(photo.convert(mode), "JPEG", progressive=True)
+    for lost in (1, 2):
+        assert read_picture(data[:-lost], side=side) == read_picture(data, side=side)
+    last_scan = data.rindex(b"\xff\xda")
+    for end in (len(data) // 2, last_scan, last_scan + 7, (last_scan + len(data)) // 2):
+        with pytest.raises(PictureError, match="cut short"):
+            read_picture(data[:end], side=side)
+
+
 def test_a_png_may_have_any_amount_of_text(photo, save):
     text = PngImagePlugin.PngInfo()
     text.add_itxt("XML:com.adobe.xmp", "history " * 500_000, zip=True)

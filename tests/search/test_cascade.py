@@ -11,9 +11,9 @@ TIGHT = {
     "average": 35,
     "dominant": 50,
     "color_width": 14,
-    "unmatched": 30,
-    "layer3": 20,
-    "layer2": 12,
+    "unmatched": 0.4,
+    "layer3": 0.3,
+    "layer2": 0.25,
 }
 
 
@@ -28,14 +28,16 @@ def test_each_stage_keeps_what_its_limit_allows(conn):
         "average_dist(f.average, q.average) <= 35",
         "dominant_dist(f.dominant, q.dominant) <= 50",
         "abs(f.color_width - q.color_width) <= 14",
+        "unmatched_share(f.layer1, q.layer1) <= 0.4",
+        "layer_distance(f.layer3, q.layer3) <= 0.3",
+        "layer_distance(f.layer2, q.layer2) <= 0.25",
     ]
-    for n in range(4):
+    for n in range(7):
         sql = (
             "select count(*) from images_cbir f, images_cbir q where q.id = 31 and f.id != 31 and "
         )
         assert stages[n].kept == conn.execute(sql + " and ".join(conditions[: n + 1])).fetchone()[0]
-    assert stages[0].kept > stages[3].kept > 20
-    assert [stage.kept for stage in stages[5:]] == [20, 12, 10]
+    assert stages[0].kept > stages[3].kept > stages[6].kept > 0
 
 
 def test_cheap_features_prune_only_where_the_query_has_them_prominently(conn):

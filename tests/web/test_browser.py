@@ -148,9 +148,12 @@ def test_drawing_a_region_and_opening_large(page):
 
 def test_moving_a_threshold_of_the_cascade(page):
     page.goto(f"{GALLERY}/similar/31?_by=cascade")
-    page.get_by_label("Medium clusters: keep").fill("3")
+    page.get_by_label("Medium clusters: within").fill("0.2")
     page.get_by_role("button", name="Apply limits").click()
-    expect(tiles(page)).to_have_count(3)
+    page.wait_for_url("**_max_layer2=0.2")
+    kept = int(page.locator(".cbir-stages strong").nth(6).inner_text())
+    assert 0 < kept < 40
+    expect(tiles(page)).to_have_count(kept)
     page.locator("a.cbir-score").first.click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Which colors matched")
 

@@ -82,6 +82,19 @@ async def test_searches_combine_with_filters_and_full_text_search(serve, own_db,
     assert found == similar(conn, "images", 31, 10, "best", among)
 
 
+async def test_a_filter_on_an_untyped_column_agrees_with_the_table_page(serve, own_db, connect):
+    with connect(own_db) as conn:
+        conn.execute("alter table images add stars")
+        conn.execute("update images set stars = iif(id % 2, 3, '3') where id < 9")
+    client = (await serve(own_db)).client
+    table = (await client.get("/demo/images.json?stars=3&_shape=array")).json()
+    assert (
+        [key for key, _ in await rows_of(client, f"{GALLERY}.json?stars=3")]
+        == [r["id"] for r in table]
+        != []
+    )
+
+
 async def test_a_filtered_table_page_opens_as_a_gallery(client):
     page = await client.get("/demo/images?folder=floral&_sort=width&_facet=format")
     assert link(page, "View these rows as a gallery") == f"{GALLERY}?folder=floral"

@@ -179,6 +179,19 @@ async def test_heavy_calls_stop_at_the_time_limit(serve, demo_db, monkeypatch):
     assert 0 < len(made) <= 4
 
 
+async def test_a_facet_that_times_out_in_our_function_does_not_fail_its_page(
+    serve, own_db, connect
+):
+    with connect(own_db) as conn:
+        conn.execute("create view near as select cbir_similar('images', id, 1) as hit from images")
+    client = (
+        await serve(
+            own_db, settings={"facet_suggest_time_limit_ms": 1, "sql_time_limit_ms": 20_000}
+        )
+    ).client
+    assert (await client.get("/demo/near")).status_code == 200
+
+
 async def test_loading_an_index_does_not_count_against_the_time_limit(serve, own_db, monkeypatch):
     datasette, read = await serve(own_db, settings={"sql_time_limit_ms": 300}), cache.read_column
 

@@ -2,11 +2,12 @@ import io
 import re
 import shutil
 import sqlite3
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
-from datasette_cbir.ingest import ingest
+from datasette_cbir.ingest import ingest, ingest_table
 from datasette_cbir.search import cache
 from tests.support import ALPHA, GALLERY, PHOTO, rows_of
 from tests.web.test_permissions import every_address
@@ -54,13 +55,41 @@ async def test_a_picture_opens_large_only_from_a_named_folder(
     assert (await (await serve(own_db)).client.get(f"{GALLERY}/large/31")).status_code == 404
     with connect(own_db) as conn:
         conn.execute("update images set path = 'met-11938.webp' where id = 31")
+        conn.execute("update images set path = 'met-11938.webp', source = 'b' where id = 27")
         conn.execute("update images set path = '../everyday/coffee.jpg' where id = 30")
         conn.execute("update images set path = ? where id = 29", [str(PHOTO)])
-    settings = {"sources": {"pictures": str(PHOTO.parent.with_name("floral"))}}
+    settings = {"sources": dict.fromkeys(("pictures", "b"), str(PHOTO.parent.with_name("floral")))}
     client = (await serve(own_db, config={"plugins": {"datasette-cbir": settings}})).client
     assert Image.open(io.BytesIO((await client.get(f"{GALLERY}/large/31")).content)).width == 1072
-    for key in (28, 29, 30):
+    for key in (27, 28, 29, 30):
         assert (await client.get(f"{GALLERY}/large/{key}")).status_code == 404
+
+
+async def test_a_tables_path_opens_large_only_while_it_stays_under_the_root(
+    serve, tmp_path, connect
+):
+    (root := tmp_path / "root").mkdir()
+    shutil.copy(PHOTO, root / "a.jpg")
+    with connect(path := tmp_path / "museum.db") as conn:
+        conn.execute("create table objects as select 'a.jpg' as file")
+    ingest_table(path, "objects", "file", root=root, workers=1)
+    client = (await serve(path, config={"plugins": {"datasette-cbir": {"root": str(root)}}})).client
+    assert (await client.get("/-/cbir/museum/objects/large/1")).status_code == 200
+    (root / "a.jpg").unlink()
+    (root / "a.jpg").symlink_to(PHOTO)
+    assert (await client.get("/-/cbir/museum/objects/large/1")).status_code == 404
+
+
+async def test_a_server_gets_past_the_journal_of_a_killed_ingest(serve, own_db, tmp_path):
+    served = shutil.copy(own_db, tmp_path / "served.db")
+    client = (await serve(served)).client
+    with closing(sqlite3.connect(own_db)) as writer:
+        writer.execute("pragma cache_size = 1")
+        writer.execute("update images_cbir_thumbnails set thumbnail = zeroblob(50000)")
+        for suffix in ("", "-journal"):
+            shutil.copy(f"{own_db}{suffix}", f"{served}{suffix}")
+    response = await client.get("/-/cbir/served/images/thumbnail/1")
+    assert response.status_code == 200 and Image.open(io.BytesIO(response.content)).width
 
 
 async def test_a_copy_is_served_immutable_under_a_base_url_beside_another(serve, demo_db, tmp_path):

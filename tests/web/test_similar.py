@@ -46,11 +46,28 @@ async def test_later_pages_continue_the_ranking(client, conn):
 
 
 async def test_the_cascade_shows_its_stages_and_takes_thresholds(client):
-    address = f"{GALLERY}/similar/31?_by=cascade&_max_average=12&_max_layer2=4"
+    address = f"{GALLERY}/similar/31?_by=cascade&_max_average=12&_max_layer2=0.3"
     data = (await client.get(address.replace("?", ".json?"))).json()
     kept = {stage["name"]: stage["kept"] for stage in data["stages"]}
-    assert kept["all"] > kept["average"] > kept["layer2"] == len(data["rows"]) == 4
+    assert kept["all"] > kept["average"] > kept["layer2"] == len(data["rows"]) > 0
     assert await sql_rows(client, address) == pairs(data["rows"])
+
+
+async def test_the_cascade_has_one_page_and_no_sql_that_would_ignore_its_limits(
+    client, monkeypatch
+):
+    monkeypatch.setattr(as_sql, "MAX_CASCADE_ROWS", 100)
+    address = f"{GALLERY}/similar/31.json?_by=cascade&_size=5"
+    data = (await client.get(address)).json()
+    assert data["next"] is None and "cbir_similar" in data["sql"]
+    assert "sql" not in (await client.get(f"{address}&_max_average=12")).json()
+
+
+async def test_an_uploads_form_leads_to_its_next_page(client, conn):
+    fields = {"_filter_column": "", "_filter_op": "contains", "_size": "5", "_next": "5"}
+    data = PHOTO.read_bytes()
+    response = await client.post(f"{GALLERY}.json", files={"image": data}, data=fields)
+    assert pairs(response.json()["rows"]) == similar(conn, "images", data, 10)[5:]
 
 
 async def test_an_upload_is_searched_as_a_form_or_as_a_body(client, conn):
@@ -131,6 +148,22 @@ async def test_every_page_works_on_a_users_own_table(serve, make_museum, connect
         "next_url"
     ]
     assert len(await rows_of(client, following)) == 2
+
+
+async def test_a_filter_counts_only_rows_that_have_a_picture(serve, make_museum, connect):
+    path, _, _ = make_museum(*KEYS["undeclared"], table="objects")
+    with connect(path) as conn:
+        conn.execute("insert into objects (title) values ('Object without a picture')")
+    response = await (await serve(path)).client.get("/-/cbir/museum/objects.json?title__contains=O")
+    assert response.json()["count"] == 6
+
+
+async def test_a_dropped_table_does_not_hide_other_catalogs(serve, make_museum, connect, demo_db):
+    path, _, _ = make_museum(*KEYS["undeclared"], table="objects")
+    with connect(path) as conn:
+        conn.execute("drop table objects")
+    listed = (await (await serve(path, demo_db)).client.get("/-/cbir.json")).json()["catalogs"]
+    assert "no such table" in listed[0]["error"] and listed[1]["count"] == 108
 
 
 async def test_no_page_shows_one_rows_picture_for_another(serve, make_museum, connect):

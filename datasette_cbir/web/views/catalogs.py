@@ -20,16 +20,16 @@ COVER_PICTURES = 6
 async def _summary(datasette: Any, database: str, table: str) -> dict[str, Any]:
     urls = Addresses(datasette, database, table)
     summary = {"database": database, "table": table, "url": urls.page()}
-    try:
-        catalog = await catalog_record(datasette, database, table)
-    except CbirError as error:
-        return summary | {"error": str(error)}
 
     def read(conn: sqlite3.Connection) -> dict[str, Any]:
         rows = current_rows(conn, catalog, browse(conn, catalog, "id", COVER_PICTURES).keys)
         return {"count": catalog_size(conn, catalog), "thumbnails": list(map(urls.thumbnail, rows))}
 
-    return summary | await datasette.databases[database].execute_fn(read)
+    try:
+        catalog = await catalog_record(datasette, database, table)
+        return summary | await datasette.databases[database].execute_fn(read)
+    except (CbirError, sqlite3.Error) as error:  # One broken catalog must not hide the others.
+        return summary | {"error": str(error)}
 
 
 async def catalogs(visit: Visit) -> Response:

@@ -17,7 +17,7 @@ async def duplicates(visit: CatalogVisit) -> Response:
     catalog, parameters = visit.catalog, visit.parameters
     start = parameters.whole_number("_next", 0, 0, 10**9)
     stop = start + parameters.size(PAGE_SIZE, MAX_PAGE_SIZE)
-    keys = await visit.survey(duplicate_keys)
+    keys = await visit.whole_catalog(duplicate_keys)
     label = await visit.label_column()
 
     def read(conn: sqlite3.Connection) -> list[tuple[list[PictureRow], int]]:

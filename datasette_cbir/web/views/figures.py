@@ -57,7 +57,7 @@ async def match(visit: CatalogVisit) -> Response:
 
 
 async def statistics(visit: CatalogVisit) -> Response:
-    counts = await visit.survey(cluster_distribution)
+    counts = await visit.whole_catalog(cluster_distribution)
     if visit.wants_json:
         return visit.json({"clusters": counts})
     return await visit.html("statistics", counts=counts, levels=THRESHOLDS)

@@ -1,9 +1,7 @@
-"""`/-/cbir/DB/TABLE`: the gallery, and its searches by color, by words and by upload."""
+"""`/-/cbir/DB/TABLE`: the gallery, and its searches by color and by words."""
 
-import base64
 import json
 import sqlite3
-from typing import Any
 
 from datasette import Response
 
@@ -12,27 +10,21 @@ from ...catalog.keys import parse_key
 from ...catalog.names import Part
 from ...catalog.rows import count_rows, current_rows
 from ...errors import CbirError
-from ...features.pixels import Pixels
-from ...pictures import extra_installed, thumbnail
+from ...pictures import extra_installed
 from ...search.cache import catalog_size
-from ...search.queries import ByPicture, ByText
+from ...search.queries import ByText
 from .. import host
-from ..addresses import data_url
 from ..colors import Picker, color_query, with_colors
 from ..filters import Filtering, read_filters, with_new_filter
 from ..parameters import Parameters
 from ..results import Results, ranked
 from ..tiles import Tile
-from ..uploads import UPLOADS, Region, lossless, parse_upload, read_body
 from ..visit import CatalogVisit
-from ..work import PICTURES
 
 PAGE_SIZE = 60
 
 
 async def gallery(visit: CatalogVisit) -> Response:
-    if visit.request.method == "POST":
-        return await _by_upload(visit)
     parameters, colors = visit.parameters, color_query(visit.parameters)
     from_form = len(parameters.all("_color")) > 1 or parameters.all("_share")
     if not visit.wants_json and (from_form or parameters.get("_filter_op")):
@@ -58,9 +50,6 @@ async def gallery(visit: CatalogVisit) -> Response:
         takes_words="neural" in visit.catalog.features and extra_installed("neural"),
         failures=await _failures(visit),
     )
-
-
-gallery.methods = ("GET", "HEAD", "POST")  # type: ignore[attr-defined]
 
 
 def _order(parameters: Parameters) -> str:
@@ -102,39 +91,10 @@ async def _listed(visit: CatalogVisit, filtering: Filtering) -> Results:
     return Results(await visit.work(tiles), end, count)
 
 
-async def _failures(visit: CatalogVisit) -> int:
+async def _failures(visit: CatalogVisit) -> tuple[int, str] | None:
+    """How many pictures could not be read, and where they are listed, if the visitor may see."""
     count = await visit.db.execute_fn(lambda conn: count_rows(conn, visit.catalog, Part.FAILURES))
-    table = visit.catalog.name + Part.FAILURES
-    return count and count * await host.can_view(
-        visit.datasette, visit.request.actor, visit.database, table
-    )
-
-
-async def _by_upload(visit: CatalogVisit) -> Response:
-    with UPLOADS.held():
-        kind, body = visit.request.headers.get("content-type", ""), await read_body(visit.request)
-        upload = await PICTURES.run(lambda: parse_upload(kind, body))
-    visit.parameters = with_new_filter(
-        Parameters.parse(f"{visit.request.query_string}&{upload.fields}")
-    )
-    filtering, region = await read_filters(visit), Region.parse(visit.parameters.get("_region"))
-    pixels = Pixels.of_visible(Pixels(region.cut(upload.image) if region else upload.image))
-    results = await ranked(visit, ByPicture(pixels, model=visit.settings.model or None), filtering)
-    if visit.wants_json:
-        return visit.json(results.as_json(visit))
-
-    def shown() -> dict[str, Any]:
-        kept = base64.b64encode(lossless(upload.image)).decode()
-        return {
-            "source": data_url(thumbnail(upload.image)),
-            "kept": kept,
-            "size": upload.image.size,
-        }
-
-    return await visit.html(
-        "upload",
-        results=results,
-        filtering=filtering,
-        region=region,
-        upload=await PICTURES.run(shown),
-    )
+    table = visit.catalog.tables.plain(Part.FAILURES)
+    if count and await host.can_view(visit.datasette, visit.request.actor, visit.database, table):
+        return count, visit.datasette.urls.table(visit.database, table)
+    return None

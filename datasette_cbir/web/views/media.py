@@ -7,9 +7,9 @@ from datasette import Response
 
 from ...errors import NotFound, PictureError
 from ...figures import SHOWN_METHODS
-from ...pictures import encode, media_type, read_picture
+from ...ingest import stream_digest
+from ...pictures import encode, lossless, media_type, read_picture
 from ...reduce import reduce_colors
-from ..uploads import lossless
 from ..visit import CatalogVisit
 from ..work import PICTURES
 
@@ -37,20 +37,26 @@ async def thumbnail(visit: CatalogVisit) -> Response:
     return _respond(visit, data, media_type(data))
 
 
-def _enlarged(path: Path) -> bytes:
+def _enlarged(path: Path, version: str) -> bytes:
+    """Only the file that was described will do: another may have taken its name."""
     try:
         if path.is_file():
             with path.open("rb") as file:
-                return encode(read_picture(file, side=LARGE_SIDE).image)
+                if stream_digest(file).hex().startswith(version):
+                    file.seek(0)
+                    return encode(read_picture(file, side=LARGE_SIDE).image)
     except (OSError, ValueError, PictureError):
         pass
-    raise NotFound("The original is not where the settings say, or can no longer be read")
+    raise NotFound(
+        "The original is not where the settings say, or has changed since it was described"
+    )
 
 
 async def large(visit: CatalogVisit) -> Response:
-    if (path := visit.original(await visit.picture(visit.key))) is None:
+    row = await visit.picture(visit.key)
+    if (path := visit.original(row)) is None:
         raise NotFound("This site serves only thumbnails of this picture")
-    data = await PICTURES.run(lambda: _enlarged(path))
+    data = await PICTURES.run(lambda: _enlarged(path, row.version))
     return _respond(visit, data, media_type(data))
 
 

@@ -7,9 +7,9 @@ from ...pictures import read_picture
 from ...search.engine import Query
 from ...search.queries import ByPicture, ByRow
 from ..filters import read_filters, with_new_filter
+from ..regions import Region
 from ..results import ranked
 from ..tiles import Tile
-from ..uploads import Region
 from ..visit import CatalogVisit
 from ..work import PICTURES
 
