@@ -34,13 +34,29 @@ class HistogramBlock:
 
 def apportion(weights: ArrayLike, whole: int) -> NDArray[np.int64]:
     """Whole numbers in proportion to the weights that sum to `whole`, by largest remainders."""
-    exact = np.asarray(weights, np.float64).ravel()
-    total = exact.sum()
-    if not 0 < total < math.inf or exact.min() < 0:
+    shares = _apportion(np.array(weights, np.float64).ravel(), whole)
+    if not len(shares):
         raise CbirError("Shares need finite counts that are not negative, and not only zeros")
-    exact = exact * whole / total
-    shares = exact.astype(np.int64)
-    shares[(shares - exact).argsort(kind="stable")[: whole - shares.sum()]] += 1
+    return shares
+
+
+@kernel
+def _apportion(weights: Scores, whole: int) -> NDArray[np.int64]:
+    """Empty for weights that have no proportions. Of equal remainders, the first goes first."""
+    total, shares, left = 0.0, np.empty(len(weights), np.int64), whole
+    for weight in weights:
+        total += weight if weight >= 0 else math.nan
+    if not 0 < total * whole < math.inf:
+        return shares[:0]
+    for i in range(len(weights)):
+        exact = weights[i] * whole / total
+        shares[i], weights[i] = int(exact), exact - int(exact)
+        left -= shares[i]
+    for _ in range(left):
+        largest = 0
+        for i in range(len(weights)):
+            largest = i if weights[i] > weights[largest] else largest
+        shares[largest], weights[largest] = shares[largest] + 1, -1.0
     return shares
 
 

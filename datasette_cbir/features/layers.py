@@ -64,9 +64,18 @@ class LayerBlock:
 
 def layer_blob(name: str, means: Points, counts: NDArray[np.int64]) -> bytes:
     """A value for `layer1`, `layer2` or `layer3`."""
-    fields = np.empty((len(means), 4), np.int64)
-    fields[:, :3], fields[:, 3] = np.rint(means / UNIT) + ORIGIN, apportion(counts, WHOLE)
-    return KINDS[name].wrap((fields << SHIFTS).sum(axis=1).astype("<u4").tobytes())
+    return KINDS[name].wrap(_packed(means, apportion(counts, WHOLE)).tobytes())
+
+
+@kernel
+def _packed(means: Points, shares: NDArray[np.int64]) -> Words:
+    words = np.empty(len(shares), np.uint32)
+    for i in range(len(shares)):
+        word = shares[i] << SHIFTS[SHARE]
+        for axis in (L, U, V):
+            word += (int(np.rint(means[i, axis] / UNIT)) + ORIGIN[axis]) << SHIFTS[axis]
+        words[i] = word
+    return words
 
 
 def cluster_count(length: int) -> int:

@@ -184,11 +184,26 @@ def _merge(means: Points, counts: Numbers) -> Numbers:
     return levels
 
 
-def _layer(owners: Numbers, means: Points, counts: Numbers) -> Layer:
-    totals = np.bincount(owners, counts).astype(np.int64)
-    order = (-totals).argsort(kind="stable")[: np.count_nonzero(totals)]
-    members = owners == order[:, None]
-    return Layer((members * counts) @ means / totals[order, None], totals[order], members.argmax(0))
+@kernel
+def _gather(owners: Numbers, means: Points, counts: Numbers) -> tuple[Points, Numbers, Numbers]:
+    """The fields of a `Layer`, from the leaf that stands for each leaf's cluster."""
+    totals, ranks = np.zeros(len(owners), np.int64), np.zeros(len(owners), np.int64)
+    for leaf in range(len(owners)):
+        totals[owners[leaf]] += counts[leaf]
+    used = np.flatnonzero(totals)
+    for one in used:
+        for other in used:
+            ranks[one] += totals[other] > totals[one] or (
+                totals[other] == totals[one] and other < one
+            )
+    centers, sizes = np.zeros((len(used), 3)), np.zeros(len(used), np.int64)
+    clusters = np.empty(len(owners), np.int64)
+    for leaf in range(len(owners)):
+        cluster = clusters[leaf] = ranks[owners[leaf]]
+        sizes[cluster] = totals[owners[leaf]]
+        for axis in range(3):
+            centers[cluster, axis] += means[leaf, axis] * counts[leaf] / sizes[cluster]
+    return centers, sizes, clusters
 
 
 def cluster_colors(colors: Colors, black_lightness: float = BLACK_LIGHTNESS) -> Clustering:
@@ -206,7 +221,7 @@ def cluster_colors(colors: Colors, black_lightness: float = BLACK_LIGHTNESS) -> 
     seeds[is_dark] = seeds[is_dark.argmax()]
     levels = _merge(means[is_seed], np.bincount(seeds, counts).astype(np.int64))
     layers = {
-        name: _layer(owners[seeds], means, counts)
+        name: Layer(*_gather(owners[seeds], means, counts))
         for name, owners in zip(THRESHOLDS, levels, strict=True)
     }
 

@@ -15,14 +15,16 @@ from .methods import Method
 from .pixels import ImageLike, Pixels
 
 Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
 Labels = NDArray[np.uint16]  # (pixels,)
 Thresholds = NDArray[np.int64]  # (3 channels, m), ascending
 
 LEVELS = 256
 MAX_THRESHOLDS = 3
 COLUMNS = {f"odh{(m + 1) ** 3}": m for m in range(1, MAX_THRESHOLDS + 1)}
-TIE = 1e-11  # Entropies nearer than this are equal, and the first cut that was tried stands.
-LOGS = np.log(np.arange(1 << 16).clip(1))
+TIE = 1e-11  # Entropies nearer than this are equal, and the lowest cut stands.
+TALLIES = np.uint64(4)  # Neighbors often share a box. With a tally each, neither waits.
+LOGS = np.log(np.arange(120_000).clip(1))  # Numba cannot cache a constant of over a megabyte.
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,21 @@ def _log(count: int) -> float:
 
 
 @inline_kernel
-def _entropy(pixels: Counts, terms: NDArray[np.float64], start: int, stop: int) -> float:
-    """The entropy of one class (equation 4), from running sums of n and of n ln n."""
-    count = pixels[stop] - pixels[start]
-    return _log(count) - (terms[stop] - terms[start]) / count
+def _entropies(pixels: Counts, sums: Floats, terms: Floats, stop: int, found: Floats) -> None:
+    """The entropy (equation 4) of each class that ends at `stop`, from sums of n and of n ln n."""
+    for start in range(stop):
+        found[start] = _log(pixels[stop] - pixels[start])
+    for start in range(stop):  # Apart from the look-up, this loop vectorizes.
+        found[start] -= (terms[stop] - terms[start]) / (sums[stop] - sums[start])
+
+
+@inline_kernel
+def _most(before: Floats, last: Floats, stop: int) -> float:
+    """The largest sum. Floats above zero order as their bits do, whose maximum vectorizes."""
+    bits = np.int64(0)
+    for cut in range(stop):
+        bits = max(bits, np.float64(before[cut] + last[cut] + 1).view(np.int64))
+    return np.int64(bits).view(np.float64) - 1
 
 
 @kernel
@@ -76,66 +89,85 @@ def kapur_thresholds(histogram: Counts) -> Thresholds:
 
     # best[m, stop]: the most entropy that m cuts give the first `stop` used levels.
     best = np.full((MAX_THRESHOLDS + 1, used + 1), -np.inf)
-    last_cut = np.zeros((MAX_THRESHOLDS + 1, used + 1), np.int64)
+    sums, last = pixels.astype(np.float64), np.empty(used)
     for stop in range(1, used + 1):
-        best[0, stop] = _entropy(pixels, terms, 0, stop)
-        for cut in range(1, stop):
-            entropy = _entropy(pixels, terms, cut, stop)
-            for m in range(1, MAX_THRESHOLDS + 1):
-                if best[m - 1, cut] + entropy > best[m, stop] + TIE:
-                    best[m, stop], last_cut[m, stop] = best[m - 1, cut] + entropy, cut
+        _entropies(pixels, sums, terms, stop, last)
+        best[0, stop] = last[0]
+        for m in range(1, min(stop, MAX_THRESHOLDS + (stop == used))):
+            best[m, stop] = _most(best[m - 1], last, stop)
 
     thresholds = np.full((MAX_THRESHOLDS, MAX_THRESHOLDS), LEVELS)
     for wanted in range(1, MAX_THRESHOLDS + 1):
         stop = used
         for m in range(min(wanted, used - 1), 0, -1):
-            stop = last_cut[m, stop]
+            _entropies(pixels, sums, terms, stop, last)
+            cut = m
+            while best[m - 1, cut] + last[cut] < best[m, stop] - TIE:
+                cut += 1
+            stop = cut
             thresholds[wanted - 1, m - 1] = levels[stop]
     return thresholds
 
 
 @kernel
-def boxes(colors: Colors, thresholds: Thresholds) -> Labels:
-    """The number of the box that holds each color."""
+def _digits(thresholds: Thresholds) -> NDArray[np.uint16]:
+    """(3, 256): what each level of each channel adds to a box's number."""
     classes = thresholds.shape[1] + 1
     digits = np.zeros((3, LEVELS), np.uint16)
     for channel in range(3):
         for threshold in thresholds[channel]:
+            place = classes ** (2 - channel)
             for level in range(threshold, LEVELS):
-                digits[channel, level] += classes ** (2 - channel)
-    numbers = np.empty(len(colors), np.uint16)
+                digits[channel, level] += place
+    return digits
+
+
+@kernel
+def boxes(colors: Colors, thresholds: Thresholds) -> Labels:
+    """The number of the box that holds each color."""
+    digits, numbers = _digits(thresholds), np.empty(len(colors), np.uint16)
     for i in range(len(colors)):
         numbers[i] = digits[0, colors[i, 0]] + digits[1, colors[i, 1]] + digits[2, colors[i, 2]]
     return numbers
 
 
 @kernel
-def _tally(colors: Colors, cells: Labels, size: int) -> tuple[Counts, Colors]:
-    """How many pixels each cell holds, and one of them."""
-    counts, last = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    for i in range(len(cells)):
-        counts[cells[i]] += 1
-        last[cells[i]] = i
-    examples = np.empty((size, 3), np.uint8)
-    for cell in range(size):
+def _box_counts(colors: Colors, every: NDArray[np.int64]) -> Counts:
+    """Row m - 1 has the pixels in each box of m thresholds.
+
+    One pass over the pixels serves all: each box is a union of the cells that all thresholds cut.
+    """
+    cuts = every.reshape(3, -1)
+    fine, classes = _digits(cuts), cuts.shape[1] + 1
+    cells = np.zeros((classes**3, np.int64(TALLIES)), np.int32)
+    for i, cell in enumerate(boxes(colors, cuts)):
+        cells[cell, np.uint64(i) % TALLIES] += 1
+    levels = np.zeros((classes, 3), np.uint8)  # A level of each class, in each channel.
+    for level in range(LEVELS):
         for channel in range(3):
-            examples[cell, channel] = colors[last[cell], channel]
-    return counts, examples
+            levels[fine[channel, level] // classes ** (2 - channel), channel] = level
+    counts = np.zeros((MAX_THRESHOLDS, (MAX_THRESHOLDS + 1) ** 3), np.int64)
+    for m in range(1, MAX_THRESHOLDS + 1):
+        digits, number = _digits(every[:, m - 1, :m].copy()), 0
+        for red in levels[:, 0]:
+            for green in levels[:, 1]:
+                for blue in levels[:, 2]:
+                    box = digits[0, red] + digits[1, green] + digits[2, blue]
+                    for tally in range(cells.shape[1]):
+                        counts[m - 1, box] += cells[number, tally]
+                    number += 1
+    return counts
 
 
 def entropy_histograms(colors: Colors) -> dict[str, EntropyHistogram]:
     """`odh8`, `odh27` and `odh64` of one or more pixels."""
     channels = _channel_histograms(colors)
     every = np.array([kapur_thresholds(channel) for channel in channels])
-    thresholds = {name: every[:, m - 1, :m].copy() for name, m in COLUMNS.items()}
-    # One pass over the pixels serves all three: each box is a union of these finer cells.
-    together = np.hstack(list(thresholds.values()))
-    counts, examples = _tally(colors, boxes(colors, together), (together.shape[1] + 1) ** 3)
-    found = {}
-    for name, m in COLUMNS.items():
-        totals = np.bincount(boxes(examples, thresholds[name]), counts, (m + 1) ** 3)
-        found[name] = EntropyHistogram(channels, thresholds[name], totals.astype(np.int64))
-    return found
+    counts = _box_counts(colors, every)
+    return {
+        name: EntropyHistogram(channels, every[:, m - 1, :m].copy(), counts[m - 1, : (m + 1) ** 3])
+        for name, m in COLUMNS.items()
+    }
 
 
 def odh(image: ImageLike) -> dict[str, EntropyHistogram]:

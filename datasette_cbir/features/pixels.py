@@ -71,12 +71,17 @@ class Pixels:
         return self.image.resize(size, resample)
 
     @cached_property
+    def small(self) -> Image.Image:
+        """`image`, box-filtered to at most 192 pixels a side."""
+        return self._shrunk(Image.Resampling.BOX)
+
+    @cached_property
     def _small(self) -> tuple[RgbGrid, Mask]:
-        return split_alpha(self._shrunk(Image.Resampling.BOX))
+        return split_alpha(self.small)
 
     @property
     def rgb(self) -> RgbGrid:
-        """(height, width, 3), box-filtered to at most 192 pixels a side."""
+        """(height, width, 3): the colors of `small`."""
         return self._small[0]
 
     @property

@@ -3,6 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
@@ -31,13 +32,19 @@ class Addresses:
     database: str
     table: str
 
+    @cached_property
+    def _gallery(self) -> str:
+        names = f"{tilde_encode(self.database)}/{tilde_encode(self.table)}"
+        return str(self.datasette.urls.path(f"/-/cbir/{names}"))
+
     def page(self, name: str = "", key: Key | None = None, /, **parameters: Any) -> str:
-        parts = [tilde_encode(self.database), tilde_encode(self.table), *([name] if name else [])]
+        parts = [self._gallery, *([name] if name else [])]
         parts += [] if key is None else [tilde_encode(str(key))]
-        return with_query(self.datasette.urls.path("/-/cbir/" + "/".join(parts)), parameters)
+        return with_query("/".join(parts), parameters)
 
     def color(self, color: str) -> str:
-        return self.page(_color=color.removeprefix("#"))
+        """The search for a color that is written `#rrggbb`."""
+        return f"{self._gallery}?_color={color[1:]}"
 
     def thumbnail(self, row: PictureRow) -> str:
         return self.page("thumbnail", row.key, _v=row.version)

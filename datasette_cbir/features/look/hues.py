@@ -1,5 +1,7 @@
 """Histograms of hue, saturation and value, each over a different part of the picture."""
 
+from functools import cache
+
 import numpy as np
 
 from ...jit import inline_kernel, kernel
@@ -7,6 +9,7 @@ from .planes import MID_GRAY, Floats, Planes, root_shares
 
 HUES, SATURATIONS, VALUES = 20, 4, 4
 COLORS = (1 + HUES * (SATURATIONS - 1)) * VALUES  # Grays have no hue.
+PARTS = 4
 DARK = 0.08  # Below about this value, saturation is mostly noise.
 BUSY = 0.08  # The gradient at which a pixel is half counted as an edge.
 
@@ -29,7 +32,7 @@ def _hsv(red: float, green: float, blue: float) -> tuple[float, float, float]:
 @kernel
 def _count_colors(rgb: Floats, weights: Floats) -> Floats:
     """Shares each pixel among the 8 nearest bins, so that a slight tint moves little."""
-    counts = np.zeros((COLORS, weights.shape[1]), np.float32)
+    counts = np.zeros((COLORS, PARTS), np.float32)
     for pixel in range(len(weights)):
         hue, saturation, value = _hsv(rgb[0, pixel], rgb[1, pixel], rgb[2, pixel])
         hue, saturation, value = hue * HUES, saturation * (SATURATIONS - 1), value * (VALUES - 1)
@@ -40,11 +43,12 @@ def _count_colors(rgb: Floats, weights: Floats) -> Floats:
                 abs((1 - up_h + h - hue) * (1 - up_s + s - saturation) * (1 - up_v + v - value))
             )
             tint = 1 + (s + up_s - 1) * HUES + (h + up_h) % HUES if s + up_s else 0
-            for part in range(weights.shape[1]):
+            for part in range(PARTS):
                 counts[tint * VALUES + v + up_v, part] += share * weights[pixel, part]
     return counts
 
 
+@cache
 def _bell(length: int) -> Floats:
     """1 in the middle of a side, falling to 0.08 at its ends."""
     offsets = np.linspace(-1, 1, length, dtype=np.float32)
@@ -59,4 +63,4 @@ def color_histograms(planes: Planes) -> list[Floats]:
     weights = np.stack([whole, center, whole * busy * busy, center * busy], axis=-1)
     rgb = (planes.rgb / np.where(whole > 0, whole, 1) + MID_GRAY).clip(0, 1)
     counts = _count_colors(rgb.reshape(3, -1), weights.reshape(whole.size, -1))
-    return list(root_shares(counts.T))
+    return [root_shares(each) for each in counts.T.copy()]

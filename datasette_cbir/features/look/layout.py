@@ -1,5 +1,7 @@
 """Where things are: the broad shapes of light and color, and edges on a coarse grid."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ PLAIN = 0.005  # A picture with much less contrast than this has no sketch to sp
 EDGE_GRID = 4
 
 
+@cache
 def _cosines(length: int) -> Floats:
     angles = np.outer(np.arange(FREQUENCIES), np.arange(length) + 0.5) * (np.pi / length)
     return (np.cos(angles) / length).astype(np.float32)

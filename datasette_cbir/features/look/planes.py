@@ -18,6 +18,7 @@ SIDE = 128  # Of a square picture.
 MAX_ASPECT = 4
 SIDE_STEP = 4  # Each side can be halved twice.
 MID_GRAY = np.float32(0.5)
+UNIT_LEVELS = np.arange(256, dtype=np.float32) / 255
 RGB_TO_OPPONENT = np.array([[0.3, 0.55, 0.15], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 DIRECTIONS = 12  # In half a turn.
 LEVEL = 0.001  # A weaker gradient points wherever rounding sends it.
@@ -40,18 +41,16 @@ class Planes:
     @classmethod
     def of(cls, pixels: Pixels) -> "Planes":
         """The box around the visible pixels, of which there must be some."""
-        image = Image.fromarray(pixels.rgb)
+        image = pixels.small if pixels.small.mode == "RGB" else Image.fromarray(pixels.rgb)
         if not pixels.visible.all():
             image.putalpha(Image.fromarray(pixels.visible))
             image = image.crop(image.getbbox())
         image = image.resize(_working_size(*image.size), Image.Resampling.BILINEAR)
-        bands = np.array(image.convert("RGBA")).transpose(2, 0, 1).astype(np.float32, order="C")
-        bands /= 255
-        return cls((bands[:3] - MID_GRAY) * bands[3], bands[3])
+        return cls(*_weighted(np.asarray(image)))
 
     def halved(self) -> "Planes":
         """The same picture at half the width and height."""
-        return Planes(_halve(self.rgb), _halve(self.visible))
+        return Planes(_halve(self.rgb), _halve(self.visible[None])[0])
 
     @cached_property
     def opponents(self) -> Floats:
@@ -70,9 +69,31 @@ def _working_size(width: int, height: int) -> tuple[int, int]:
     return SIDE_STEP * round(steps * stretch), SIDE_STEP * round(steps / stretch)
 
 
+@kernel
 def _halve(planes: Floats) -> Floats:
-    rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) * np.float32(0.25)
+    count, height, width = planes.shape
+    halved = np.empty((count, height // 2, width // 2), np.float32)
+    for plane in range(count):
+        for y in range(height // 2):
+            upper, lower = planes[plane, 2 * y], planes[plane, 2 * y + 1]
+            for x in range(width // 2):
+                left, right = upper[2 * x] + lower[2 * x], upper[2 * x + 1] + lower[2 * x + 1]
+                halved[plane, y, x] = (left + right) * np.float32(0.25)
+    return halved
+
+
+@kernel
+def _weighted(pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+    """The two fields of `Planes`, from RGB or RGBA."""
+    height, width, bands = pixels.shape
+    rgb, visible = np.empty((3, height, width), np.float32), np.ones((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            if bands == 4:
+                visible[y, x] = UNIT_LEVELS[pixels[y, x, 3]]
+            for band in range(3):
+                rgb[band, y, x] = (UNIT_LEVELS[pixels[y, x, band]] - MID_GRAY) * visible[y, x]
+    return rgb, visible
 
 
 @kernel
@@ -104,7 +125,12 @@ def multiply(left: Floats, right: Floats) -> Floats:
     return product
 
 
+@kernel
 def root_shares(counts: Floats) -> Floats:
-    """The square roots of each histogram's shares, so that no large bin drowns the rest."""
-    totals = counts.sum(axis=-1, keepdims=True)
-    return np.sqrt(counts / np.where(totals > 0, totals, 1))
+    """The square roots of a histogram's shares, so that no large bin drowns the rest."""
+    total, roots = 0.0, np.zeros(len(counts), np.float32)
+    for count in counts:
+        total += count
+    for i in range(len(counts) if total > 0 else 0):
+        roots[i] = np.sqrt(counts[i] / np.float32(total))
+    return roots

@@ -12,6 +12,7 @@ _CODES = np.arange(256, dtype=np.uint8)
 _UNIFORM = np.bitwise_count(_CODES ^ (_CODES << 1 | _CODES >> 7)) <= 2
 PATTERNS = int(_UNIFORM.sum()) + 1
 PATTERN_BIN = np.where(_UNIFORM, _UNIFORM.cumsum() - 1, PATTERNS - 1)
+TALLIES = 4
 # How far a neighbor must exceed a pixel, on a scale of 0 to 1, to set its bit.
 FAINT_STEP, STRONG_STEP, CHROMA_STEP = np.array([0.004, 0.04, 0.008], np.float32)
 
@@ -33,7 +34,8 @@ def _count_edges(strength: Floats, direction: NDArray[np.uint8], visible: Floats
 
 @kernel
 def _count_patterns(plane: Floats, visible: Floats, step: np.float32) -> Floats:
-    counts = np.zeros(PATTERNS, np.float32)
+    # Neighbors often share a pattern. With a tally each, one's sum need not wait for the other's.
+    tallies, counts = np.zeros((256, TALLIES), np.float32), np.zeros(PATTERNS, np.float32)
     codes = np.empty(plane.shape[1] - 2, np.uint8)
     for y in range(1, len(plane) - 1):
         above, row, below, weights = plane[y - 1], plane[y], plane[y + 1], visible[y]
@@ -50,18 +52,21 @@ def _count_patterns(plane: Floats, visible: Floats, step: np.float32) -> Floats:
                 + 128 * (row[x] > bar)
             )
         for x in range(len(codes)):
-            counts[PATTERN_BIN[codes[x]]] += weights[x + 1]
+            tallies[codes[x], x % TALLIES] += weights[x + 1]
+    for code in range(256):
+        for tally in range(TALLIES):
+            counts[PATTERN_BIN[code]] += tallies[code, tally]
     return counts
 
 
 def texture_histograms(planes: Planes) -> list[Floats]:
     """At one scale: faint patterns, strong patterns, patterns of chroma, and edges."""
+    luma, red_green, yellow_blue = planes.opponents
 
     def patterns(step: np.float32, *channels: Floats) -> Floats:
-        counts = [_count_patterns(channel, planes.visible, step) for channel in channels]
-        return root_shares(np.array(counts)).ravel()
+        counts = (_count_patterns(channel, planes.visible, step) for channel in channels)
+        return np.concatenate([root_shares(each) for each in counts])
 
-    luma, red_green, yellow_blue = planes.opponents
     return [
         patterns(FAINT_STEP, luma),
         patterns(STRONG_STEP, luma, -luma),

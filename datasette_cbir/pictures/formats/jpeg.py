@@ -55,7 +55,8 @@ def open_jpeg(source: Source, side: int | None) -> Opened:
 
     def reader(ending: bytes) -> _Jpeg:
         image = _Jpeg(io.BytesIO(START + frames[0] + scan))
-        image.blocks = _blocks(source, b"".join(for_decoder), start, ending)
+        blocks = _blocks(source, b"".join(for_decoder), start, ending)
+        image.blocks = blocks if _is_one_scan(image, scan) else _with_few_scans(blocks)
         return image
 
     image = reader(LOOKAHEAD)
@@ -67,14 +68,13 @@ def open_jpeg(source: Source, side: int | None) -> Opened:
 
     size = image.size
     # Unless one scan holds everything, the decoder keeps each sample's coefficient, at full size.
-    one_scan = "progressive" not in image.info and scan[4] == image.layers
+    one_scan = _is_one_scan(image, scan)
     coefficients = 0 if one_scan else 2 * image.layers * image.width * image.height
     drafted = image.draft(None, fit(size, side))
     extent = drafted[1][2:] if drafted else None
     peak = image_bytes(image) + coefficients
 
-    def load(ending: bytes) -> Image.Image:
-        image = reader(ending)
+    def load(image: _Jpeg) -> Image.Image:
         image.info["icc_profile"] = profile
         image.draft(None, fit(size, side))
         image.load()
@@ -82,14 +82,28 @@ def open_jpeg(source: Source, side: int | None) -> Opened:
 
     def decode() -> Image.Image:
         with suppress(CutShort):
-            return load(LOOKAHEAD)
+            return load(image)
         # With several scans, the decoder gives nothing until it meets the end marker.
         source.seek(start - len(scan))
         if one_scan or not _has_every_scan(source.read(), image.layers) or _runs_on(reader):
             raise CutShort
-        return load(END)
+        return load(reader(END))
 
     return Opened(size, decode, image.size, peak, tags, orientation, extent)
+
+
+def _is_one_scan(image: _Jpeg, scan: bytes) -> bool:
+    """Whether the first scan holds everything. The decoder then takes no other."""
+    return "progressive" not in image.info and scan[4] == image.layers
+
+
+def _with_few_scans(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    scans = 0
+    for block in blocks:
+        scans += block.count(START_OF_SCAN)
+        if scans > MAX_SCANS:
+            raise TooManyParts
+        yield block
 
 
 def _has_every_scan(scans: bytes, components: int) -> bool:
@@ -137,11 +151,6 @@ def _payloads(segments: list[bytes], prefix: bytes) -> list[bytes]:
 def _blocks(source: Source, header: bytes, start: int, ending: bytes) -> Iterator[bytes]:
     yield header
     source.seek(start)
-    scans = 0
     while source.tell() < source.length:
-        block = source.read(BLOCK_BYTES)
-        scans += block.count(START_OF_SCAN)
-        if scans > MAX_SCANS:
-            raise TooManyParts
-        yield block
+        yield source.read(BLOCK_BYTES)
     yield ending
