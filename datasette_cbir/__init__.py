@@ -108,9 +108,7 @@ def render_cell(
 
 @_datasette_hook
 def extra_css_urls(database: str | None, datasette: Any) -> list[str]:
-    return (
-        [_web("menus").asset(datasette, "cells.css")] if has_catalogs(datasette, database) else []
-    )
+    return [_web("menus").asset("cells.css")] if has_catalogs(datasette, database) else []
 
 
 @_datasette_hook

@@ -54,7 +54,9 @@ class Survey(ABC):
     def failed(self, limit: int) -> tuple[int, list[tuple[str, str]]]:
         """How many of the surveyed entries are failures, and the paths and causes of a few."""
         surveyed = self._surveyed_failures_sql()
-        first = fetch(self.conn, f"select path, error from {surveyed} order by 1 limit {limit}")
+        # A missing extra first, since that is one that the user can put right.
+        sql = f"select path, error from {surveyed} order by extra is null, path limit {limit}"
+        first = fetch(self.conn, sql)
         return self._count(surveyed), first
 
     def count_outdated(self) -> int:

@@ -75,7 +75,10 @@ def search(
     if as_json:
         echo_json(found)
     else:
-        cells = [(each["id"], f"{each['score']:.4f}", each["label"]) for each in found]
+        cells = [
+            (row.key, f"{each['score']:.4f}", row.location)
+            for each, row in zip(found, rows, strict=True)
+        ]
         echo_table(["id", "score", "picture"], cells, "rrl")
 
 

@@ -17,9 +17,9 @@ def _checksum(name: str) -> int:
     return zlib.crc32((files("datasette_cbir") / "static" / name).read_bytes())
 
 
-def asset(datasette: Any, name: str) -> str:
-    """A static file's address, which changes when the file does."""
-    return f"{datasette.urls.static_plugins('datasette_cbir', name)}?{_checksum(name):x}"
+def asset(name: str) -> str:
+    """A static file's address under `base_url`. It changes when the file does."""
+    return f"/-/static-plugins/datasette_cbir/{name}?{_checksum(name):x}"
 
 
 async def main_menu(datasette: Any, actor: Any) -> Links:

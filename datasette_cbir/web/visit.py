@@ -55,7 +55,7 @@ class Visit:
         /,
         **context: Any,
     ) -> Response:
-        context |= {"visit": self, "asset": lambda name: asset(self.datasette, name)}
+        context |= {"visit": self, "asset": asset}
         page = await self.datasette.render_template(
             f"cbir/{template}.html", context, request=self.request
         )

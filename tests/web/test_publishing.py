@@ -100,6 +100,9 @@ async def test_a_copy_is_served_immutable_under_a_base_url_beside_another(serve,
         assert response.status_code == (404 if "/large/" in address else 200)
         for target in re.findall(r'(?:href|src|action)="(/[^"]*)"', response.text):
             assert target.startswith("/photos/") and "/photos/photos" not in target, address
+    for page in ("/demo/images", GALLERY):
+        ours = re.findall(r'"(/[^"]*)/datasette_cbir/', (await datasette.client.get(page)).text)
+        assert set(ours) == {"/photos/-/static-plugins"}
     form = {"files": {"image": PHOTO.read_bytes()}, "headers": {"Cookie": "a=b"}}
     assert (await datasette.client.post(GALLERY, **form)).status_code == 200
     assert len(await rows_of(datasette.client, "/-/cbir/other/images/similar/1.json")) == 40
