@@ -2,9 +2,11 @@
 
     NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.fuzz -max_total_time=120
 
-That needs atheris. The tests run the same checks on seeded inputs.
+That needs atheris, and takes a folder of small pictures to start from.
+The tests run the same checks on seeded inputs.
 """
 
+import inspect
 import logging
 import sqlite3
 import sys
@@ -50,6 +52,7 @@ def parse_everything(data):
     parsers = [
         lambda: parse_spec(text),
         lambda: Region.parse(text),
+        lambda: parse_upload("image/jpeg", data),
         lambda: parse_upload("multipart/form-data; boundary=x", data),
     ]
     for columns, integers in ((("id",), True), (("id",), False), (("a", "b"), False)):
@@ -66,12 +69,11 @@ def parse_everything(data):
 def main():
     import atheris
 
-    with atheris.instrument_imports(include=["datasette_cbir.web", "datasette_cbir.sql_functions"]):
-        import datasette_cbir.web.uploads
-        from datasette_cbir.search.warm import example_values
+    from datasette_cbir import register_functions
+    from datasette_cbir.search.warm import example_values
 
     logging.disable(logging.WARNING)
-    datasette_cbir.register_functions(conn := sqlite3.connect(":memory:"))
+    register_functions(conn := sqlite3.connect(":memory:"))
     examples = [value for value in example_values().values() if isinstance(value, bytes)]
 
     def run(data):
@@ -84,6 +86,12 @@ def main():
             call_everything(conn, blob, whole)
             call_everything(conn, data, whole)
 
+    run(b"x")  # Imports every reader. Kernels cannot be instrumented, so pick out the rest.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("datasette_cbir."):
+            for function in vars(module).values():
+                if inspect.isfunction(function) and function.__module__ == name:
+                    atheris.instrument_func(function)
     atheris.Setup(sys.argv, atheris.instrument_func(run))
     atheris.Fuzz()
 

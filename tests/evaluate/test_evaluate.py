@@ -66,6 +66,6 @@ def test_the_report_needs_no_other_file_and_keeps_labels_as_text(cbir, own_db, c
         "evaluate", own_db, "--label", "folder", "--by", "best", "--by", "odh8", "--report", report
     )
     html = report.read_text()
-    assert html.count("<polyline") == 4
+    assert html.count("<polyline") == 4 and "stroke-dasharray" not in html
     assert "&lt;b&gt;floral" in html and "<b>" not in html
     assert not re.search(r"src=|href=|url\(", html)
