@@ -1,6 +1,6 @@
 """How well color search finds small accents.
 
-python benchmarks/colors.py PHOTOS
+python -m benchmarks.colors PHOTOS
 """
 
 import argparse

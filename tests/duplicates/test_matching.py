@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from benchmarks.duplicates import (
+from benchmarks.copies import (
     EDITS,
     RECOLORINGS,
     fingerprints,
