@@ -29,27 +29,29 @@ _loading = threading.Lock()
 class Embedder:
     """A vision model of the transformers library, with or without a text side."""
 
-    def __init__(self, location: str, name: str) -> None:
+    def __init__(self, location: str) -> None:
         try:
             import torch
             import transformers
         except ImportError:
             raise MissingExtra("neural", "Running a model") from None
-        self.name, self._torch = name, torch
+        self._torch = torch
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         try:
-            self._processor = transformers.AutoProcessor.from_pretrained(
-                location, trust_remote_code=False
-            )
+            self.name, source, revision = _pinned(location)
+            options = {"revision": revision, "trust_remote_code": False}
+            self._processor = transformers.AutoProcessor.from_pretrained(source, **options)
             model, loading = transformers.AutoModel.from_pretrained(
-                location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+                source, dtype=torch.float32, output_loading_info=True, **options
             )
         except Exception as error:  # Each library under transformers has errors of its own.
             raise CbirError(
-                f"Could not load the model {name}: check its name, and that it can be downloaded"
+                f"Could not load the model {location}: check its name, and that it can be downloaded"
             ) from error
         if loading["missing_keys"]:  # They would be filled at random, anew in each process.
-            raise CbirError(f"The model {name} lacks weights for its vectors, as classifiers do")
+            raise CbirError(
+                f"The model {location} lacks weights for its vectors, as classifiers do"
+            )
         self._model = model.to(self._device).eval()
         self._running = threading.Lock()  # A tokenizer is not safe to share between threads.
 
@@ -91,20 +93,27 @@ def _folder_name(folder: Path) -> str:
     return LOCAL + weights.hexdigest()[:16]
 
 
+def _pinned(location: str) -> tuple[str, str, str | None]:
+    """A name that always means the same weights, where they are, and their commit on the hub."""
+    from huggingface_hub import hf_hub_download
+
+    if (folder := Path(location).expanduser()).is_dir():
+        return _folder_name(folder), str(folder), None
+    repository, _, revision = location.partition("@")
+    # The hub's cache keeps each commit's files in a folder of its name.
+    commit = Path(hf_hub_download(repository, "config.json", revision=revision or None)).parent.name
+    return f"{repository}@{commit}", repository, commit
+
+
 @lru_cache(maxsize=2)
 def _load(location: str) -> Embedder:
     if location.startswith(LOCAL):
         raise CbirError("This catalog's model came from a folder: name that folder as the model")
-    folder = Path(location).expanduser()
-    return (
-        Embedder(str(folder), _folder_name(folder))
-        if folder.is_dir()
-        else Embedder(location, location)
-    )
+    return Embedder(location)
 
 
 def load_model(location: str | None) -> Embedder:
-    """The model with this Hugging Face name or in this folder, loaded once."""
+    """The model in this folder, or Hugging Face's `NAME` or `NAME@REVISION`, loaded once."""
     with _loading:
         return _load(location or DEFAULT_MODEL)
 

@@ -1,6 +1,7 @@
 """The `neural` feature, with real models from Hugging Face."""
 
 import json
+import re
 import shutil
 import sqlite3
 import sys
@@ -42,12 +43,27 @@ def without_the_extra(monkeypatch):
 @needs_extra
 def test_the_catalog_records_its_model_and_ranks_by_it(described, connect, cbir):
     conn = connect(described)
-    assert open_catalog(conn).features["neural"].model == SMALL_MODEL
+    assert re.fullmatch(SMALL_MODEL + "@[0-9a-f]{40}", open_catalog(conn).features["neural"].model)
     assert similar(conn, "images", 3, 1, "neural")[0][0] == similar(conn, "images", 3, 1)[0][0] == 4
     assert similar(conn, "images", PHOTO.read_bytes(), 1, "neural") == [
         (2, pytest.approx(1, abs=1e-3))
     ]
     assert "reads no text" in cbir("search", described, "--text", "a cat").stderr
+
+
+@needs_extra
+def test_a_catalog_keeps_its_commit_when_the_hub_moves_on(photos, described, tmp_path, monkeypatch):
+    import huggingface_hub
+
+    download = huggingface_hub.hf_hub_download
+
+    def moved_on(repository, file, revision):
+        return download(repository, file, revision=revision) if revision else f"{'0' * 40}/{file}"
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", moved_on)
+    neural._load.cache_clear()
+    report = ingest(shutil.copy(described, tmp_path), [photos], model=SMALL_MODEL)
+    assert (report.unchanged, report.updated) == (5, 0)
 
 
 @needs_extra

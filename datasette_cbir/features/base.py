@@ -21,7 +21,10 @@ class Model(Protocol):
 
     @property
     def name(self) -> str:
-        """What the catalog records, and `load_model` takes again. Never a path."""
+        """What the catalog records, and `load_model` takes again. Never a path.
+
+        It may end in `@` and a revision, which is kept when the rest is asked for again.
+        """
 
     def describe(self, batch: Sequence[Pixels]) -> Sequence[Values]:
         """The feature's values for each picture."""

@@ -57,6 +57,8 @@ class Recipe:
         for feature in with_models:
             recorded = stored[feature.name].model if feature.name in stored else None
             asked = self.model if feature in chosen else None
+            if recorded and asked == recorded.partition("@")[0]:
+                asked = recorded
             if asked or not recorded or feature.name in self.added:
                 recorded = self._load(feature, asked or recorded).name
             self.model_names[feature.name] = recorded
