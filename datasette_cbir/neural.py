@@ -39,14 +39,14 @@ class Embedder:
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         try:
             self.name, source, revision = _pinned(location)
-            options = {"revision": revision, "trust_remote_code": False}
+            options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
             self._processor = transformers.AutoProcessor.from_pretrained(source, **options)
             model, loading = transformers.AutoModel.from_pretrained(
                 source, dtype=torch.float32, output_loading_info=True, **options
             )
         except Exception as error:  # Each library under transformers has errors of its own.
             raise CbirError(
-                f"Could not load the model {location}: check its name, and that it can be downloaded"
+                f"Could not load the model {location}: check its name and your connection"
             ) from error
         if loading["missing_keys"]:  # They would be filled at random, anew in each process.
             raise CbirError(
