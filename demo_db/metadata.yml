@@ -20,7 +20,7 @@ databases:
             'images', coalesce(nullif(:id, ''), 31), 12, coalesce(nullif(:method, ''), 'best')
           )) hit
           cross join images on images.id = json_extract(hit.value, '$.id')
-          join images_cbir_thumbnails using (id)
+          join images_cbir_thumbnails t on t.id = images.id
           order by hit.key
       measures:
         title: The measures, side by side
@@ -51,7 +51,7 @@ databases:
             select json_group_array(id) from images where credit like 'NASA%'
           ))) hit
           cross join images on images.id = json_extract(hit.value, '$.id')
-          join images_cbir_thumbnails using (id)
+          join images_cbir_thumbnails t on t.id = images.id
           order by hit.key
       inspect:
         title: "cbir_inspect and cbir_describe: what a feature holds"

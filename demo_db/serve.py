@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import sqlite_utils
 from datasette.cli import cli
+from datasette.version import __version__
 
 HERE = Path(__file__).resolve().parent
 GALLERY = "http://127.0.0.1:8001/-/cbir/demo/images"
@@ -45,4 +46,6 @@ if __name__ == "__main__":
     build(Path("demo.db"))
     if not sys.argv[1:]:
         threading.Thread(target=open_when_ready, daemon=True).start()
-    cli(["serve", "demo.db", "--metadata", "metadata.yml", *sys.argv[1:]])
+    # Datasette 1.0 reads canned queries only from its configuration.
+    config = [] if __version__.startswith("0.") else ["--config", "metadata.yml"]
+    cli(["serve", "demo.db", "--metadata", "metadata.yml", *config, *sys.argv[1:]])

@@ -63,14 +63,19 @@ def test_each_program_runs(workplace, code):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_the_demo_builds_and_its_canned_queries_give_rows(tmp_path, connect):
+def test_the_demo_builds_and_its_canned_queries_show_the_right_pictures(tmp_path, connect):
     runpy.run_path(ROOT / "demo_db" / "serve.py")["build"](tmp_path / "demo.db")
     conn = connect(tmp_path / "demo.db")
     assert not conn.execute("select * from images where license is null").fetchall()
+    thumbnails = dict(conn.execute("select id, thumbnail from images_cbir_thumbnails"))
     metadata = yaml.safe_load((ROOT / "demo_db" / "metadata.yml").read_text())
     for name, query in metadata["databases"]["demo"]["queries"].items():
         blank = dict.fromkeys(re.findall(r":(\w+)", query["sql"]), "")
-        assert len(conn.execute(query["sql"], blank).fetchall()) > 1, name
+        cursor = conn.execute(query["sql"], blank)
+        rows = cursor.fetchall()
+        assert len(rows) > 1, name
+        if cursor.description[1][0] == "thumbnail":
+            assert [row[1] for row in rows] == [thumbnails[row[0]] for row in rows], name
 
 
 @pytest.mark.parametrize("name", group.commands)

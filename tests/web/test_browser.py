@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import httpx
 import pytest
+import yaml
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
@@ -212,9 +213,8 @@ def test_each_page_is_accessible_and_fits_its_width(page, address, width):
 
 
 def test_every_canned_query_of_the_demo_finds_something(site):
+    metadata = yaml.safe_load((ROOT / "demo_db" / "metadata.yml").read_text())
     with httpx.Client(base_url=site, trust_env=False) as client:
-        queries = client.get("/demo.json").json()["queries"]
-        assert len(queries) >= 8
-        for query in queries:
-            rows = client.get(f"/demo/{query['name']}.json?_shape=array").json()
-            assert isinstance(rows, list) and 2 < len(rows) < 30, query["name"]
+        for name in metadata["databases"]["demo"]["queries"]:
+            rows = client.get(f"/demo/{name}.json?_shape=array").json()
+            assert isinstance(rows, list) and 2 < len(rows) < 30, name
