@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,12 +23,30 @@ def _shared_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()
 
 
+class _LabeledFiles(IndexDataCacheFile):
+    """Numba writes its index before the code that it names, with no lock.
+
+    So a kill or a second process can leave other code under that name. A label tells them apart.
+    """
+
+    def _label(self, key: Any) -> Any:
+        return self._version, self._source_stamp, key
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (self._label(key), data))
+
+    def load(self, key: Any) -> Any:
+        saved = super().load(key)
+        return saved[1] if saved and saved[0] == self._label(key) else None
+
+
 class _Cache(FunctionCache):
     """Numba's own follows only a kernel's file, and fails a call when it is damaged or full."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = self._cache_file._source_stamp, _shared_digest()
+        stamp = self._cache_file._source_stamp, _shared_digest()
+        self._cache_file = _LabeledFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

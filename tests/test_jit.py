@@ -26,3 +26,9 @@ def test_the_cache_follows_other_files_and_survives_damage(tmp_path):
     (index,) = tmp_path.rglob("*.nbi")
     index.write_bytes(b"")
     assert [run("new", 4), run("new", 5)] == [4, 4]
+
+    (code,) = tmp_path.rglob("*.nbc")
+    stale = code.read_bytes()
+    assert run("newer", 6) == 6
+    code.write_bytes(stale)  # As a kill between the index and the code leaves it.
+    assert [run("newer", 7), run("newer", 8)] == [7, 7]

@@ -56,7 +56,7 @@ def page(browser, site):
     """A page that must log no error and ask no other host for anything."""
     page, faults = browser.new_page(base_url=site), []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda r: r.url.startswith((site, "data:")) or faults.append(r.url))
     yield page
     page.close()
