@@ -64,3 +64,5 @@ class Measure(Generic[Block]):
     """Lays out stored values, none of them NULL, for `scan`. Checks each one."""
     scan: Callable[[Block, Any, Rows | None], Scores]
     """Scores a query against some rows of a block, or against all. Checks the query."""
+    contenders: Callable[[Block, Any, float], Rows] | None = None
+    """Finds, sooner than `scan`, ascending rows that include all with this score or better."""

@@ -157,6 +157,34 @@ def _scan_intersect(columns: Columns, query: Bins) -> Scores:
 
 
 @kernel
+def _rows_within(columns: Columns, query: Bins, order: Rows, slack: int) -> Rows:
+    """The rows that fall short of the query's bins by at most `slack` in all.
+
+    An intersection is the whole less that shortfall, and the largest few bins rule out most rows.
+    """
+    count, allowed = columns.shape[1], np.uint16(slack)
+    short, left, done = np.zeros(count, np.uint16), np.uint32(count), 0
+    while done < len(order) and left * CACHE_LINE_ROWS > count:
+        column, share, left = columns[order[done]], query[order[done]], np.uint32(0)
+        for row in range(count):
+            short[row] += np.uint16(share - min(column[row], share))
+            left = np.uint32(left + (short[row] <= allowed))
+        done += 1
+    rows, kept = np.empty(left, np.int64), 0
+    for row in range(count):
+        if short[row] <= allowed:
+            rows[kept] = row
+            kept += 1
+    for i in order[done:]:
+        candidates, kept = rows[:kept], 0
+        for row in candidates:
+            short[row] += query[i] - min(columns[i, row], query[i])
+            rows[kept] = row
+            kept += short[row] <= allowed
+    return rows[:kept]
+
+
+@kernel
 def _scan_cosine(columns: Columns, squares: NDArray[np.uint32], query: Bins) -> Scores:
     dots = np.zeros(columns.shape[1], np.uint32)
     for i in range(len(query)):
@@ -193,12 +221,20 @@ def _intersections(block: HistogramBlock, query: bytes, rows: Rows | None) -> Sc
     return _scan_intersect(*_operands(block, query, rows))
 
 
+def _contenders(block: HistogramBlock, query: bytes, score: float) -> Rows:
+    columns, bins = _operands(block, query, None)
+    largest_first = bins.argsort()[::-1][: np.count_nonzero(bins)].copy()
+    return _rows_within(columns, bins, largest_first, WHOLE - round(score * WHOLE))
+
+
 def _cosines(block: HistogramBlock, query: bytes, rows: Rows | None) -> Scores:
     columns, bins = _operands(block, query, rows)
     return _scan_cosine(columns, block.squares if rows is None else block.squares[rows], bins)
 
 
-HIST_INTERSECT = Measure("hist_intersect({a}, {b})", True, pack_histograms, _intersections)
+HIST_INTERSECT = Measure(
+    "hist_intersect({a}, {b})", True, pack_histograms, _intersections, _contenders
+)
 HIST_COSINE = Measure("hist_cosine({a}, {b})", True, pack_histograms, _cosines)
 
 

@@ -90,6 +90,11 @@ class ColumnIndex:
             rows = locate(keys, _within(among, keys))
             rows = rows[rows >= 0]
             keys = keys[rows]
+        elif bar is not None and self.measure.contenders:
+            rows = self.measure.contenders(chunk.block, query, bar)
+            if not len(rows):
+                return NO_MATCHES
+            keys = keys[rows]
         scores = self._scan(chunk, query, rows)
         if exclude is not None and len(exclude):
             hidden = locate(keys, exclude)
