@@ -5,6 +5,7 @@ import os
 import sqlite3
 import tracemalloc
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -109,6 +110,20 @@ def peer_rows(conn: sqlite3.Connection, size: int) -> Iterator[Row]:
         yield row(work, ours, whole, "ms", "faiss `IndexFlat`", f"at most {targets[0]}")
         yield row(work, ours, sharded, "ms", "the same, sharded over the cores", "")
         yield row(work, ours, min(vec), "ms", "sqlite-vec `vec0`", f"at most {targets[1]}")
+
+
+def limit_rows(conn: sqlite3.Connection, size: int) -> Iterator[Row]:
+    """No scan of every vector can beat reading them."""
+    parts = np.array_split(
+        stored(conn, "look", np.int8).view(np.int64).ravel(), os.cpu_count() or 1
+    )
+    with ThreadPoolExecutor(len(parts)) as pool:
+        times = side_by_side(
+            partial(similar, conn, "look"),
+            lambda _: list(pool.map(np.sum, parts)),
+            inputs=query_keys(10),
+        )
+    yield row(f"Exact top 20 of {size:,} by `look`", *times, "ms", "only reading its bytes", "")
 
 
 def own_rows(conn: sqlite3.Connection, size: int) -> Iterator[Row]:
@@ -226,6 +241,7 @@ def load_rows(conn: sqlite3.Connection, size: int) -> Iterator[Row]:
 def rows(catalogs: Catalogs, size: int) -> Iterator[Row]:
     conn = catalogs.connect(size)
     yield from peer_rows(conn, size)
+    yield from limit_rows(conn, size)
     yield from own_rows(conn, size)
     yield from cascade_rows(catalogs.connect(DIFFERENT))
     yield from scalar_rows(conn)
