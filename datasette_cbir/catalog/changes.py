@@ -23,7 +23,7 @@ class Mark:
 
 def log_schema(tables: Tables) -> list[str]:
     """The statements that create the log and its triggers."""
-    log, features = quote(tables.name + Part.CHANGES), quote(tables.name + Part.FEATURES)
+    log, features = quote(tables.plain(Part.CHANGES)), quote(tables.plain(Part.FEATURES))
     statements = [f"create table {log} (sequence integer primary key, nonce integer, id)"]
     for event, rows in (("insert", ["new"]), ("update", ["old", "new"]), ("delete", ["old"])):
         keys = " union ".join(f"select {row}.id as id" for row in rows)

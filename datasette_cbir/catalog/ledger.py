@@ -143,4 +143,4 @@ def _add_columns(
             if name not in present:
                 conn.execute(f"alter table {catalog.tables.sql(part)} add {quote(name)} {kind}")
     if "hue" in columns:
-        conn.execute(index_sql(catalog.name + Part.FEATURES, "hue", SORT_HUE.format("")))
+        conn.execute(index_sql(catalog.tables.plain(Part.FEATURES), "hue", SORT_HUE.format("")))

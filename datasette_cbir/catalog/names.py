@@ -35,16 +35,16 @@ class Tables:
 
     def sql(self, part: Part | str = "") -> str:
         """The described table, or one of its side tables."""
-        return f"{quote(self.schema)}.{quote(self.name + part)}"
+        return f"{quote(self.schema)}.{quote(self.plain(part))}"
 
-    def plain(self, part: Part) -> str:
-        """A side table's name, not quoted."""
+    def plain(self, part: Part | str) -> str:
+        """The same table's name, with no schema and not quoted."""
         return self.name + part
 
     @property
     def side_names(self) -> list[str]:
         """The plain names of the side tables."""
-        return [self.name + part for part in Part]
+        return [self.plain(part) for part in Part]
 
 
 def same_name(names: list[str], wanted: str) -> str | None:

@@ -82,7 +82,7 @@ def fetch(conn: sqlite3.Connection, sql: str, parameters: Any = ()) -> list[Any]
 
 def column_names(conn: sqlite3.Connection, tables: Tables, part: Part | str = "") -> list[str]:
     """The columns of one of a catalog's tables, generated ones included."""
-    rows = fetch(conn, f"pragma {quote(tables.schema)}.table_xinfo({quote(tables.name + part)})")
+    rows = fetch(conn, f"pragma {quote(tables.schema)}.table_xinfo({quote(tables.plain(part))})")
     return [row[1] for row in rows]
 
 

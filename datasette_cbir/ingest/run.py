@@ -81,8 +81,7 @@ class Run:
         if not total:
             return
         models = self.recipe.models()
-        workers = min(self.options.workers or core_count(), total)
-        with closing(Pool(workers, self.options.executor, self.progress)) as pool:
+        with self._pool(total) as pool:
             jobs = self._jobs(contents, pool, total)
             outcomes = with_models(pool.run(jobs, total), models)
             for batch in _by_time(self._counted(outcomes, total)):
@@ -95,12 +94,15 @@ class Run:
         """The facts and thumbnail of each file that can be read. Nothing is stored."""
         if not files:
             return
-        workers = min(self.options.workers or core_count(), len(files))
         jobs = ((entry, Job(path, entry.size or 0, ())) for entry, path in files)
-        with closing(Pool(workers, self.options.executor, self.progress)) as pool:
+        with self._pool(len(files)) as pool:
             for entry, outcome in pool.run(jobs, len(files)):
                 if not isinstance(outcome, Failure):
                     yield entry, outcome.description
+
+    def _pool(self, jobs: int) -> closing[Pool]:
+        workers = min(self.options.workers or core_count(), jobs)
+        return closing(Pool(workers, self.options.executor, self.progress))
 
     def finish(self, survey: Survey) -> Report:
         """Leave the catalog whole in its one file, and say what was done."""
