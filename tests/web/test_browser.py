@@ -214,7 +214,9 @@ def test_each_page_is_accessible_and_fits_its_width(page, address, width):
 
 def test_every_canned_query_of_the_demo_finds_something(site):
     metadata = yaml.safe_load((ROOT / "demo_db" / "metadata.yml").read_text())
+    queries = metadata["databases"]["demo"]["queries"]
+    assert len(queries) >= 8
     with httpx.Client(base_url=site, trust_env=False) as client:
-        for name in metadata["databases"]["demo"]["queries"]:
+        for name in queries:
             rows = client.get(f"/demo/{name}.json?_shape=array").json()
             assert isinstance(rows, list) and 2 < len(rows) < 30, name
